@@ -174,12 +174,14 @@ class Alias(Record):
 
 
 class Drops(Record):
-    """Records that a client had to give up."""
+    """Records that a client gave up, or that it or the service refused. `type` is the events', where it is known."""
 
     id: Text
     time: Time
     impressions: Annotated[int, Meta(ge=0, le=10**12)] = 0
     events: Annotated[int, Meta(ge=0, le=10**12)] = 0
+    cause: Label | None = None
+    type: Label | None = None
 
 
 # Site events and aliases belong to no one experiment. Readers take events first: that saves reading impressions twice.
