@@ -11,7 +11,7 @@ from interleave.base.errors import InputError
 from interleave.experiment import Definition, Experiment, Metric, State, create
 from interleave.protocol import Difference
 
-CHANGEABLE = ("state", "traffic", "description", "owner", "tags", "offline", "auto_pause", "metrics")
+CHANGEABLE = ("state", "traffic", "description", "owner", "tags", "offline", "auto_pause", "trust_positions", "metrics")
 # What the service itself records. A request may hold these, so that an answer can be sent back, and never sets them.
 RECORDED = [name for name in Experiment.__struct_fields__ if name not in (*Definition.__struct_fields__, "state")]
 _OPEN_IF_EMPTY = ("salt", "credit", "design", "retire")  # they then match whatever they became
@@ -90,6 +90,8 @@ def redefined(experiment: Experiment, wanted: Definition) -> dict[str, Any]:
     names = [name for name, value in asked.items() if name not in _OPEN_IF_EMPTY or value not in ("", None)]
     values = {name: asked[name] if name == "state" else getattr(new, name) for name in names}
     fields = {name: value for name, value in values.items() if value != getattr(experiment, name)}
+    if wanted.min_days is None and not experiment.min_days:
+        fields.pop("min_days", None)  # a stored 0 may have been the default of its day
     if experiment.note and fields.get("state") != "stopped":
         fields.pop("state", None)
     if experiment.auto_paused:

@@ -18,6 +18,7 @@ from interleave.mixing.inputs import check_ranker_count
 MIXED = "mixed"
 CLICK = "click"
 DAY = 86_400.0
+WEEK_DAYS = 7.0
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": DAY}
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$(?!\n)", max_length=100)]
@@ -110,13 +111,14 @@ class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
     offline: OfflineNames = msgspec.field(default_factory=lambda: ["nDCG@10", "Jaccard@10", "RBO@10"])
     alpha: Annotated[float, Meta(ge=1e-6, le=0.2)] = 0.05
     margin: Annotated[float, Meta(ge=0, lt=0.5)] = 0.01
-    min_days: Annotated[float, Meta(ge=0, le=366)] = 0.0
+    min_days: Annotated[float, Meta(ge=0, le=366)] | None = None  # `default_min_days`, unless given
     end: End | None = None
     traffic: Share = 1.0
     layer: Name | None = None
     arms: dict[Label, Annotated[float, Meta(ge=1e-6, le=1e6)]] = msgspec.field(default_factory=lambda: {MIXED: 1.0})
     assignment: Literal["hash", "host"] = "hash"
     auto_pause: bool = False
+    trust_positions: bool = False  # the team vouches that pages are shown as logged
     simulated: bool = False
     salt: Annotated[str, Meta(pattern=r"^[ -~]*$", max_length=64)] = ""  # random, unless given
 
@@ -134,12 +136,17 @@ class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
             raise InputError(f"arms must give a weight to {MIXED!r}, and may give one to each ranker by name")
         if self.guardrails and len(self.arms) == 1:
             raise InputError("guardrails compare arms, so they need a plain arm beside the mixed one")
-        if self.end and self.end.days and self.min_days > self.end.days:
+        if self.end and self.end.days and (self.min_days or 0) > self.end.days:
             raise InputError(f"min_days ({self.min_days:g}) must not be longer than the end ({self.end.days:g} days)")
         if self.retire and len(self.rankers) > 2 and not self.dueling:
             raise InputError(f"rankers retire only in the design duels, not in {self.design}")
         if self.assignment == "host" and self.layer:
             raise InputError("a layer needs assignment by hash; with assignment by the host, keep units apart there")
+
+    @property
+    def default_min_days(self) -> float:
+        """A whole week, where the plan has room for one: weekdays and weekends may disagree."""
+        return WEEK_DAYS if self.end and (self.end.days or 0) >= WEEK_DAYS else 0.0
 
     @property
     def multileaved(self) -> bool:
@@ -166,6 +173,7 @@ class Experiment(Definition, forbid_unknown_fields=False, kw_only=True):
 
     design: Design = "multileave"
     retire: bool = False
+    min_days: float = 0.0
     id: str
     created: float
     state: State = "running"
@@ -216,6 +224,8 @@ def create(definition: Definition) -> Experiment:
     fields = {name: getattr(definition, name) for name in Definition.__struct_fields__}
     fields |= {"credit": definition.credit or method.rule, "salt": definition.salt or secrets.token_hex(16)}
     fields["retire"] = definition.dueling and definition.retire is not False
+    if definition.min_days is None:
+        fields["min_days"] = definition.default_min_days
     if definition.design in ("", "duels"):
         # The designs are all one for two rankers, and clients of every release can read this name.
         fields["design"] = "duels" if definition.dueling else "multileave"

@@ -16,7 +16,7 @@ def searches_to_end(definition: Definition, per_day: float) -> int | None:
     wanted = end.impressions or 0
     if share < 1 and wanted:
         wanted = math.ceil(1.05 * wanted + 20 * math.sqrt(wanted))
-    return max(math.ceil(wanted / share), math.ceil((end.days or definition.min_days) * per_day))
+    return max(math.ceil(wanted / share), math.ceil((end.days or definition.min_days or 0) * per_day))
 
 
 def days_after_end(definition: Definition) -> float:

@@ -35,7 +35,7 @@ def evenly(count, days=14, since=START):
 
 @pytest.fixture(scope="module")
 def exp():
-    return experiment(end={"days": 14}, credit="team")
+    return experiment(end={"days": 14}, credit="team", min_days=0)
 
 
 @pytest.fixture(scope="module")

@@ -54,6 +54,29 @@ def test_state_and_traffic_change_but_the_comparison_never_does(http):
     assert trial.mix()["reason"] == "not_enrolled"
 
 
+@pytest.mark.parametrize(
+    ("fields", "days"),
+    [
+        ({"end": {"days": 7}}, 7),
+        ({"end": {"days": 14}, "min_days": 0}, 0),
+        ({"end": {"days": 6.5}}, 0),
+        ({"end": {"impressions": 100}}, 0),
+        ({}, 0),
+    ],
+)
+def test_a_plan_of_a_week_or_more_waits_a_week_and_the_default_never_conflicts(http, fields, days):
+    trial = Trial(http, **fields)
+    assert trial.experiment.min_days == days
+    again = {"name": trial.name, "rankers": trial.experiment.rankers, "end": fields.get("end")}
+    assert http.post("/v1/experiments", json=again).status_code == 200
+    assert http.post("/v1/experiments", json=again | {"min_days": 2}).status_code == 409
+
+
+def test_trust_in_positions_may_change(http):
+    trial = Trial(http, trust_positions=False)
+    assert trial.patch(trust_positions=True).json()["trust_positions"] is True
+
+
 def test_a_deleted_experiment_leaves_nothing_to_its_successor(http):
     trial = Trial(http)
     trial.send(traffic(trial.experiment, 5))

@@ -27,6 +27,12 @@ def test_the_untouched_form_asks_for_the_defaults_and_an_end():
     assert definition_of(FILLED) == define(name="x", rankers=["a", "b"], design="duels", end={"days": 14})
 
 
+@pytest.mark.parametrize(("typed", "days"), [({}, 7), ({"end": "3"}, 0), ({"end": ""}, 0), ({"min_days": "0"}, 0)])
+def test_the_fewest_days_follow_the_end_unless_typed_and_a_copy_keeps_them(typed, days):
+    made = create(definition_of(FILLED | typed))
+    assert made.min_days == create(definition_of(form_of(made), made)).min_days == days
+
+
 def test_every_field():
     form = {"traffic": "12.5%", "event": "buy", "window": "2", "cap": "50", "transform": "sqrt", "better": "fewer"}
     form |= {"metrics": "click", "plain": "all", "plain_share": "50", "guardrails": "error, refund", "min_days": "7"}
@@ -104,7 +110,7 @@ UNUSUAL = {
     "guardrails": [{"event": "buy", "window": "2d", "better": "more"}],
     "offline": [], "alpha": 0.01, "margin": 0.02, "min_days": 1.5,
     "end": {"impressions": 10**7, "wait": "5m"}, "traffic": 0.125, "layer": "top", "arms": {"mixed": 3, "b": 1},
-    "assignment": "hash", "auto_pause": True, "simulated": True, "salt": "fixed",
+    "assignment": "hash", "auto_pause": True, "trust_positions": True, "simulated": True, "salt": "fixed",
 }  # fmt: skip
 
 
@@ -121,6 +127,7 @@ def test_an_edit_sends_only_what_was_altered():
     experiment = create(define(**UNUSUAL))
     form = edit_form(experiment)
     assert given(edit_of(form, experiment)) == {}
+    assert given(edit_of(form | {"trust_positions": ""}, experiment)) == {"trust_positions": False}
     del form["auto_pause"]
     changed = given(edit_of(form | {"owner": "", "event": "like"}, experiment))
     assert changed == {"owner": "", "auto_pause": False, "metrics": [*experiment.metrics, Metric("like")]}

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import msgspec
 from msgspec import Struct
 
 from interleave import changes
@@ -19,8 +20,9 @@ _EDITED: dict[str, Parser] = {
     "traffic": forms.percentage(Definition, "traffic"),
     "offline": create_form.offline_names,
     "auto_pause": bool,
+    "trust_positions": bool,
 }
-_EMPTY: Values = {"description": "", "owner": "", "tags": [], "offline": [], "auto_pause": False}
+_EMPTY: Values = msgspec.structs.asdict(Definition(name="", rankers=[], offline=[]))
 
 
 def edit_form(experiment: Experiment) -> Form:

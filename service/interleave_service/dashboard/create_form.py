@@ -18,7 +18,7 @@ NAME_TAKEN = "An experiment has this name already. Choose another."
 
 _TEXTS = ("name", "description", "owner", "design", "layer", "assignment")
 _PERCENTAGES = ("traffic", "alpha", "margin")
-_SWITCHES = ("auto_pause", "simulated")
+_SWITCHES = ("auto_pause", "trust_positions", "simulated")
 _AS_THEY_ARE = (*_TEXTS, *_PERCENTAGES, *_SWITCHES, "tags", "offline", "method", "credit", "min_days")
 _DIRECTIONS = ("fewer", "more")
 _METRIC = ("event", "window", "cap", "transform", "combine", "better")
@@ -156,7 +156,7 @@ def new_form() -> Form:
 
 def form_of(definition: Definition) -> Form:
     """The fields that ask for this definition."""
-    first, end = definition.metrics[0], definition.end or End(days=1)
+    first, end, least = definition.metrics[0], definition.end or End(days=1), definition.min_days
     form = {name: getattr(definition, name) or "" for name in (*_TEXTS, "method", "credit")}
     form |= {name: plain(100 * getattr(definition, name)) for name in _PERCENTAGES}
     form |= {name: ", ".join(listed) for name, listed in _lists(definition).items()}
@@ -175,7 +175,7 @@ def form_of(definition: Definition) -> Form:
         "combine": "max" if first.combine == "max" else "",
         "end": plain(end.days or end.impressions or 0) if definition.end else "",
         "end_in": "impressions" if end.impressions else "days",
-        "min_days": plain(definition.min_days),
+        "min_days": plain(least) if least is not None and (least or definition.default_min_days) else "",
         "plain": "same" if len(definition.arms) > 1 else "",
         "plain_share": "20",
     }
