@@ -78,6 +78,7 @@ def _events(pages: Rows, events: Rows, type_: str) -> pa.Table:
         impression=ids,
         type=pa.repeat(type_, len(events)),
         item=events.item,
+        position=events.position,
         time=pages.time[events.page],
         value=pa.array(values, mask=~(values >= 0)),  # below 0 it would take the click back
     )
