@@ -1,6 +1,5 @@
 """What goes over HTTP, for the service and for everything that calls it. Stored records are in `records`."""
 
-from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -10,13 +9,14 @@ from msgspec import Meta, Raw, Struct
 
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave.base.ids import Id
+from interleave.base.times import live_seconds
 from interleave.experiment import CLICK, DAY, Experiment, Label, State
-from interleave.records import FORMAT, Depth, Event, Impression, Position, Query, Text, Time, Value, default_event_id
+from interleave.records import FORMAT, Depth, Event, Impression, Position, Query, Text, Value, default_event_id
 
 EXPERIMENTS = "/v1/experiments"
 APPLY = "/v1/apply"
-USER_AGENT = "interleave/2"  # the number is the protocol's; clients from before duels send no User-Agent
+USER_AGENT = "interleave/3"  # the number is the protocol's
+COUNTS_ITS_REJECTIONS = "interleave/2"  # such a client reports them as drops, so the service must not
 
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 GivenId = Text | Integer
@@ -104,9 +104,9 @@ class MixAnswer(Struct, omit_defaults=True, gc=False):
     `shown_by` comes only with a counterfactual page, and names its ranker.
     """
 
-    items: list[Id]
+    items: list[str | int]
     impression: str | None
-    seed: Id
+    seed: str | int
     reason: str
     shown_by: str | None = None
     record: Impression | None = None
@@ -125,13 +125,13 @@ class RankersAnswer(Struct, gc=False):
     """The rankers to call, and the seed to send to `/mix` with their rankings."""
 
     rankers: list[str]
-    seed: Id
+    seed: str | int
 
 
 class SentEvent(Struct, forbid_unknown_fields=True, gc=False):
-    """It names its impression, or only its unit. `time` is in seconds since 1970, or RFC 3339; it defaults to now.
+    """It names its impression, or only its unit. `time` is RFC 3339, or seconds or milliseconds since 1970.
 
-    A sender whose clock may be wrong gives `age` in its place: the seconds since the event.
+    It defaults to now. A sender whose clock may be wrong gives `age` in its place: the seconds since the event.
     """
 
     item: GivenId | None = None
@@ -140,16 +140,14 @@ class SentEvent(Struct, forbid_unknown_fields=True, gc=False):
     type: Label = CLICK
     id: GivenId | None = None
     value: Value | None = None
-    time: Time | Annotated[datetime, Meta(tz=True)] | None = None
+    time: float | Text | None = None
     position: Position | None = None
     age: Annotated[float, Meta(ge=0, le=DAY)] | None = None
 
     def record(self, now: float) -> Event:
-        when = self.time
-        if when is not None and self.age is not None:
+        if self.time is not None and self.age is not None:
             raise InputError("an event has a time or an age, not both")
-        if isinstance(when, datetime):
-            when = msgspec.convert(when.timestamp(), Time)
+        when = None if self.time is None else live_seconds(self.time, now, sent_here=False)
         unit, item = (None if each is None else str(each) for each in (self.unit, self.item))
         id = default_event_id(self.impression, unit, self.value, when) if self.id is None else str(self.id)
         return Event(

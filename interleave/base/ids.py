@@ -1,16 +1,19 @@
-"""Ids are strings or integers, and 42 and "42" are one id. Inside the library every id is text."""
+"""Ids are strings, integers or UUIDs, and 42 and "42" are one id. Inside the library every id is text."""
 
 from operator import index
 from typing import Any
+from uuid import UUID
 
 from interleave.base.errors import InputError
 
-Id = str | int
+Id = str | int | UUID
 
 
 def as_text(value: Any, what: str = "an item id") -> str:
     if isinstance(value, str):
         return str.__str__(value)  # a plain str, also for numpy's strings and for enums
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise InputError(f"{what} must be a string or an integer, not {type(value).__name__}")
+        raise InputError(f"{what} must be a UUID, a string or an integer, not {type(value).__name__}")
     return str(index(value))

@@ -1,7 +1,6 @@
 """The service's limits, applied before a page is shown. A test holds them equal to those of the record types."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from operator import index
 from time import time as now
 from typing import Any
@@ -11,9 +10,10 @@ import msgspec
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
+from interleave.base.times import live_seconds
 from interleave.client.parcels import encoded
 from interleave.experiment import Name
-from interleave.records import FORMAT, Alias, Context, Event, Time, default_event_id
+from interleave.records import FORMAT, Alias, Context, Event, default_event_id
 from interleave.serving import Served, context_text
 
 # Of a page's ids. JSON escapes a byte with at most 6, and the rest of a record fits in what is left.
@@ -57,10 +57,7 @@ def checked_context(context: Mapping[str, object]) -> dict[str, str]:
 
 
 def checked_time(time: Any) -> float:
-    try:
-        return msgspec.convert(time.timestamp() if isinstance(time, datetime) else float(time), Time)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"time must be a datetime or seconds since 1970: {error}") from None
+    return live_seconds(time, now(), sent_here=True)
 
 
 def checked_name(name: str) -> str:

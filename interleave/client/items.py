@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
+from uuid import UUID
 
 from msgspec.structs import replace
 
@@ -52,7 +53,7 @@ def id_of(item: Any, key: Key | None) -> Any:
 
 
 def is_id(item: Any) -> bool:
-    return isinstance(item, str | Integral)
+    return isinstance(item, str | Integral | UUID)
 
 
 def settled(values: Any) -> Any:

@@ -148,7 +148,8 @@ class Sender:
         if receipt := answer.decode(Receipt):
             self._pause = 0.0
             if receipt.rejected:
-                self._give_up(destination, len(receipt.rejected), f"the service says {receipt.rejected[0].cause!r}")
+                self._outbox.count_drops("", len(receipt.rejected), [])  # the service counts them for the reports
+                self._problems.warn(receipt.rejected[0].cause[:24], f"the service says {receipt.rejected[0].cause!r}")
             return [], True
         # The service explains itself in JSON. A proxy that has lost its route during a deployment does not.
         refused = 400 <= status < 500 and status not in TRY_LATER | BAD_KEY and (status != 404 or answer.is_json)

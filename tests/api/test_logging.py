@@ -49,19 +49,19 @@ def test_the_host_may_choose_the_arm(http):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"unit": ""}, "$.unit"),
-        ({"unit": True}, "$.unit"),
-        ({"unit": "u" * 257}, "$.unit"),
+        ({"unit": ""}, "unit must be"),
+        ({"unit": True}, "unit must be"),
+        ({"unit": "u" * 257}, "unit must be"),
         ({"lenght": 3}, "lenght"),
-        ({"length": 0}, "$.length"),
+        ({"length": 0}, "length must be"),
         ({"offset": 2}, "seed"),
         ({"offset": 1000, "length": 1, "seed": "s"}, "offset + length"),
         ({"rankings": {"old": ["a"]}}, "'new'"),
         ({"rankings": RANKINGS | {"third": []}}, "'third'"),
-        ({"rankings": {"old": [1.5], "new": []}}, "$.rankings"),
-        ({"rankings": {"old": list(range(1001)), "new": []}}, "$.rankings"),
-        ({"rankings": {"old": [10**300], "new": []}}, "$.rankings"),
-        ({"context": {"nested": {"too": "deep"}}}, "$.context"),
+        ({"rankings": {"old": [1.5], "new": []}}, "rankings must be"),
+        ({"rankings": {"old": list(range(1001)), "new": []}}, "rankings must be"),
+        ({"rankings": {"old": [10**300], "new": []}}, "rankings must be"),
+        ({"context": {"nested": {"too": "deep"}}}, "context must be"),
         ({"arm": "old"}, "arm"),
     ],
 )
@@ -94,16 +94,16 @@ def test_one_bad_event_does_not_cost_the_good_ones(http):
     trial = Trial(http)
     good = {"impression": trial.mix()["impression"], "item": "f"}
     bad = {
-        "$.item": good | {"item": ""},
+        "item must be": good | {"item": ""},
         "impression or a unit": {"item": "a"},
         "colour": good | {"colour": 1},
-        "$.time": good | {"time": 1_700_000_000_000},
-        "timezone": good | {"time": "2024-01-01T00:00:00"},
-        "$.position": good | {"position": 0},
-        "$.age": good | {"age": 86_401},
+        "time takes": good | {"time": 202603011200},
+        "needs a zone": good | {"time": "2024-01-01T00:00:00"},
+        "position must be": good | {"position": 0},
+        "age must be": good | {"age": 86_401},
         "not both": good | {"age": 1, "time": 1},
         "`object`": 7,
-        "malformed": good | {"value": float("nan")},
+        "value must be": good | {"value": float("nan")},
         "truncated": good | {"item": "\ud800"},
     }
     body = json.dumps({"events": [*bad.values(), good | {"time": "2024-01-01T00:00:00+01:00"}]})

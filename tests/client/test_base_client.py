@@ -90,7 +90,7 @@ MISTAKES = [
     ({"context": {"device": ["phone"]}}, "context must"),
     ({"context": {"device": "\ud800"}}, "context must"),
     ({"context": dict.fromkeys(map(str, range(21)), "")}, "context must"),
-    ({"time": 1.7e12}, "time must be"),
+    ({"time": 1.7e11}, "time takes"),
     ({"deadline": None}, "deadline must be"),
     ({"length": "4"}, "length must be"),
     ({"pinned": {0: "z"}}, "pinned must"),

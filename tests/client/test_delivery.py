@@ -121,14 +121,13 @@ def test_a_record_that_crashes_the_service_does_not_block_the_rest(stub, connect
     eventually(lambda: len(stub.stored["impressions"]) == 4)
 
 
-def test_rejections_are_counted_for_the_experiments_and_logged(stub, connect, caplog):
+def test_rejections_are_logged_and_left_to_the_service_to_count(stub, connect, caplog):
     client = connect()
     receipt = {"accepted": 0, "rejected": [{"index": 0, "cause": "from the future"}]}
     stub.fault = lambda method, kind, records: kind == "events" and (200, receipt)
     client.event("purchase", unit="u", item="a")
     assert not client.flush()
-    assert dropped(stub, "events") == 1
-    assert stub.posts()[-1].path == f"/v1/experiments/search/drops?id={stub.experiments['search'].id}"
+    assert stub.stored["drops"] == []
     assert "from the future" in caplog.text
 
 

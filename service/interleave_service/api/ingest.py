@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -15,11 +16,13 @@ from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.experiment import CLICK, Experiment
 from interleave.log import batches
-from interleave.protocol import Receipt, Rejection, SentAlias, SentEvent, batch_of
+from interleave.log.refusals import cause_of, concerned, in_words
+from interleave.protocol import COUNTS_ITS_REJECTIONS, Receipt, Rejection, SentAlias, SentEvent, batch_of
 from interleave.records import FORMAT, Alias, Drops, Event, Impression, Record
+from interleave_service.api import rejections
 from interleave_service.api.paths import EXPERIMENT
 from interleave_service.api.plain import PlainRouter, of_log, of_site
-from interleave_service.api.recent_clicks import RecentClicks
+from interleave_service.api.recent_clicks import RecentClicks, fingerprint
 from interleave_service.store.errors import Conflict
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
@@ -55,7 +58,7 @@ async def add_events(request: Request, service: Service) -> Response:
     if from_browser and len(sent) > rate.per_second:
         raise TooLarge(f"a browser key may send {rate.per_second} events at once")
     pages: list[str] = []
-    from_script: list[Event] = []
+    from_script: list[str] = []
 
     def convert(raw: Raw) -> Event | None:
         event = _decode_event(raw)
@@ -66,16 +69,16 @@ async def add_events(request: Request, service: Service) -> Response:
             pages.append(event.impression)
         record = event.record(now)
         if event.age is not None:
-            if _recent.has(experiment, record):
+            if (click := fingerprint(experiment.id, record.id, record.type, record.item)) in _recent:
                 return None
-            from_script.append(record)
+            from_script.append(click)
         return record
 
-    converted = _convert(sent, convert)
+    batch = _Batch(sent, convert)
     if from_browser:
         rate.spend(counters, max(0, len(sent) - 1), pages)
-    response = await _store(service, experiment, "events", converted)
-    _recent.add(experiment, from_script)
+    response = await _store(request, service, experiment, "events", batch)
+    _recent.add(from_script)
     return response
 
 
@@ -92,7 +95,7 @@ async def add_site_events(request: Request, service: Service) -> Response:
             )
         return event.record(now)
 
-    return await _store(service, None, "site_events", _convert(await _read(request, "events"), convert))
+    return await _store(request, service, None, "site_events", _Batch(await _read(request, "events"), convert))
 
 
 @router.post("/v1/aliases", Role.SERVER, batch_of("aliases", SentAlias), Receipt, of_site)
@@ -105,7 +108,7 @@ async def add_aliases(request: Request, service: Service) -> Response:
             raise InputError("guest and account are the same unit")
         return Alias(FORMAT, str(alias.guest), str(alias.account), round(time.time(), 6))
 
-    return await _store(service, None, "aliases", _convert(await _read(request, "aliases"), convert))
+    return await _store(request, service, None, "aliases", _Batch(await _read(request, "aliases"), convert))
 
 
 @router.post(f"{EXPERIMENT}/impressions", Role.SERVER, batch_of("impressions", Impression), Receipt, of_log)
@@ -124,7 +127,9 @@ async def add_impressions(request: Request, service: Service) -> Response:
         impression.check(experiment)
         return impression
 
-    return await _store(service, experiment, "impressions", _convert(await _read(request, "impressions"), convert))
+    return await _store(
+        request, service, experiment, "impressions", _Batch(await _read(request, "impressions"), convert)
+    )
 
 
 @router.post(f"{EXPERIMENT}/drops", Role.SERVER, batch_of("drops", Drops), Receipt, of_log)
@@ -132,7 +137,7 @@ async def add_drops(request: Request, service: Service) -> Response:
     """Log how many records a client had to give up."""
     experiment = await _experiment(request, service)
     sent = await _read(request, "drops")
-    return await _store(service, experiment, "drops", _convert(sent, lambda raw: records.decode(raw, Drops)))
+    return await _store(request, service, experiment, "drops", _Batch(sent, lambda raw: records.decode(raw, Drops)))
 
 
 async def _experiment(request: Request, service: Service) -> Experiment:
@@ -148,31 +153,50 @@ async def _read(request: Request, field: str, limit: int = limits.BODY_BYTES) ->
         return list(getattr(decode_json(body, batch_of(field, Raw)), field))
     except Malformed as refusal:
         # Encoders do write NaN and half an emoji. Only the records that hold them are to be rejected.
+        # No field takes the list that stands for a NaN, so its error names the field.
         try:
-            batch = msgspec.convert(json.loads(body), batch_of(field, Any))
+            batch = msgspec.convert(json.loads(body, parse_constant=list), batch_of(field, Any))
             return [Raw(json.dumps(record)) for record in getattr(batch, field)]
         except (ValueError, RecursionError):
             raise refusal from None
 
 
-def _convert(sent: list[Raw], convert: Callable[[Raw], Record | None]) -> tuple[list[bytes], Receipt]:
-    """The lines to store, and the answer once they are. `convert` gives None for what is stored already."""
-    lines, rejected = [], []
-    for index, raw in enumerate(sent):
-        try:
-            if (record := convert(raw)) is not None:
-                lines.append(batches.line(record))
-        except (ValueError, RecursionError) as error:
-            rejected.append(Rejection(index, str(error)[:300]))
-    return lines, Receipt(len(sent) - len(rejected), rejected)
+class _Batch:
+    """The lines to store of what was sent, and the rest. `convert` gives None for what is stored already."""
+
+    def __init__(self, sent: list[Raw], convert: Callable[[Raw], Record | None]) -> None:
+        self.lines: list[bytes] = []
+        self.rejected: rejections.Rejected = []
+        explained = []
+        for index, raw in enumerate(sent):
+            try:
+                if (record := convert(raw)) is not None:
+                    self.lines.append(batches.line(record))
+            except (ValueError, RecursionError) as error:
+                explained.append(Rejection(index, in_words(error)[:300]))
+                self.rejected.append((raw, cause_of(error)))
+        self.receipt = Receipt(len(sent) - len(explained), explained)
 
 
 async def _store(
-    service: Service, experiment: Experiment | None, kind: str, converted: tuple[list[bytes], Receipt]
+    request: Request, service: Service, experiment: Experiment | None, kind: str, batch: _Batch
 ) -> Response:
-    lines, receipt = converted
-    if lines:
-        await service.writer.write(log_name(experiment, kind), lines)
-    telemetry.RECORDS.labels(kind, "accepted").inc(receipt.accepted)
-    telemetry.RECORDS.labels(kind, "rejected").inc(len(receipt.rejected))
-    return answer(receipt)
+    logs: dict[str, list[bytes]] = defaultdict(list)
+    if batch.rejected and kind != "drops" and request.headers.get("user-agent") != COUNTS_ITS_REJECTIONS:
+        if experiment and request.scope["role"] is Role.BROWSER:
+            counted = rejections.of_browser(experiment, batch.rejected)
+        else:
+            counted = rejections.of_server(kind, batch.rejected)
+        if not experiment:
+            await service.refresh_quickly()  # another worker may just have made one
+        for drops in counted:
+            for each in [experiment] if experiment else concerned(service.listing.experiments.values(), drops.type):
+                logs[log_name(each, "drops")].append(batches.line(drops))
+    # The counts go first: a retry repeats them harmlessly, which is not so for an event without an id.
+    for log, lines in logs.items():
+        await service.writer.write(log, lines)
+    if batch.lines:
+        await service.writer.write(log_name(experiment, kind), batch.lines)
+    telemetry.RECORDS.labels(kind, "accepted").inc(batch.receipt.accepted)
+    telemetry.RECORDS.labels(kind, "rejected").inc(len(batch.rejected))
+    return answer(batch.receipt)

@@ -1,14 +1,15 @@
 """The routes that mix a page for callers in any language."""
 
 import time
+from typing import TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from interleave.base.errors import InputError
-from interleave.base.ids import Id
 from interleave.experiment import Experiment
 from interleave.log import batches
+from interleave.log.refusals import in_words
 from interleave.protocol import MixAnswer, MixRequest, RankersAnswer, RankersRequest
 from interleave.records import Impression
 from interleave.serving import (
@@ -32,6 +33,8 @@ from interleave_service.web import telemetry
 from interleave_service.web.bodies import answer, read_json
 from interleave_service.web.state import Service
 
+T = TypeVar("T")
+
 router = PlainRouter()
 
 
@@ -41,7 +44,7 @@ async def mix(request: Request, service: Service) -> Response:
 
     Where it cannot be mixed or logged, the answer is the control's page with a reason.
     """
-    asked = await read_json(request, MixRequest)
+    asked = await _read(request, MixRequest)
     search = new_search(asked.unit, asked.query, asked.seed, asked.length, asked.offset, asked.exclude, asked.pinned)
     name, preferred, record = "", [], None
     try:
@@ -66,7 +69,7 @@ async def mix(request: Request, service: Service) -> Response:
 @router.post(f"{EXPERIMENT}/rankers", Role.SERVER, RankersRequest, RankersAnswer)
 async def rankers(request: Request, service: Service) -> Response:
     """Learn which rankers a search needs, such as the two of its duel, before calling any. It logs nothing."""
-    asked = await read_json(request, RankersRequest)
+    asked = await _read(request, RankersRequest)
     search = new_search(asked.unit, asked.query, asked.seed)
     experiment = await service.experiment(request.path_params["name"])
     admission = admit(experiment, search.unit, asked.arm)
@@ -77,7 +80,15 @@ async def rankers(request: Request, service: Service) -> Response:
     return answer(RankersAnswer(needed, _seed(asked.seed, search)))
 
 
-def _seed(given: Id | None, search: Search) -> Id:
+async def _read(request: Request, type_: type[T]) -> T:
+    try:
+        return await read_json(request, type_)
+    except InputError as error:
+        error.args = (in_words(error),)  # its class decides the status
+        raise
+
+
+def _seed(given: str | int | None, search: Search) -> str | int:
     """A seed goes back as it came, so that a number stays a number."""
     return search.seed if given is None else given
 
