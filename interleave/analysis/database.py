@@ -1,0 +1,82 @@
+"""DuckDB, with bounded memory, for the files in `sql/`.
+
+Those files are Jinja templates. A template is given only the shape of a query, such as whether it has a filter. All
+values, and so all of users' text, are bound as `$parameters`.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import duckdb
+import jinja2
+import pyarrow as pa
+
+MEMORY = "1GB"  # beyond this, DuckDB spills to its folder
+ROWS_FOR_A_THREAD = 100_000
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("sql")), undefined=jinja2.StrictUndefined, auto_reload=False
+)
+
+
+class Database:
+    """`folder` is private, and goes with the database. Every file that it runs gets `shape` and `parameters`."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        self.connection, self.folder = connection, folder
+        self.shape: dict[str, Any] = {}
+        self.parameters: dict[str, Any] = {}
+
+    def run(self, name: str, shape: Mapping[str, Any] = {}, **parameters: Any) -> duckdb.DuckDBPyConnection:
+        """Run `sql/NAME.sql`. The result is that of its last statement."""
+        for statement in self._statements(name, shape, parameters):
+            self.connection.execute(*statement)
+        return self.connection
+
+    def results(self, name: str, shape: Mapping[str, Any] = {}, **parameters: Any) -> list[list[tuple[Any, ...]]]:
+        """Run `sql/NAME.sql`, and give the rows of each of its SELECT statements."""
+        found = []
+        for statement, values in self._statements(name, shape, parameters):
+            self.connection.execute(statement, values)
+            if statement.type == duckdb.StatementType.SELECT:
+                found.append(self.connection.fetchall())
+        return found
+
+    def table(self, name: str) -> pa.Table:
+        return self.connection.table(name).to_arrow_table()
+
+    def _statements(
+        self, name: str, shape: Mapping[str, Any], parameters: Mapping[str, Any]
+    ) -> Iterator[tuple[duckdb.Statement, dict[str, Any]]]:
+        text = _TEMPLATES.get_template(f"{name}.sql").render({**self.shape, **shape})
+        values = {**self.parameters, **parameters}
+        for statement in self.connection.extract_statements(text):
+            yield statement, {key: values[key] for key in statement.named_parameters}
+
+
+@contextmanager
+def database(rows: int = 0) -> Iterator[Database]:
+    """It takes a thread for so many `rows`, up to one for each core."""
+    owner, folder = os.getpid(), mkdtemp(prefix="interleave-")
+    settings: dict[str, Any] = {
+        "threads": min(os.cpu_count() or 1, 1 + rows // ROWS_FOR_A_THREAD),
+        "memory_limit": MEMORY,
+        "temp_directory": folder,
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+        "preserve_insertion_order": False,
+        # Estimates know nothing of a row's width. So the right side of a join is the one that is held in memory.
+        "disabled_optimizers": "join_order,build_side_probe_side",
+    }
+    try:
+        with duckdb.connect(config=settings) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            yield Database(connection, Path(folder))
+    finally:
+        if os.getpid() == owner:  # a forked child that exits must leave its parent's files
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,1 @@
+-- Definitions that several steps share.
