@@ -12,7 +12,7 @@ from pyarrow import fs
 
 from interleave.base.errors import InputError
 
-UNFINISHED = ".unfinished"  # ends the name of a local file while it is written
+UNFINISHED = ".unfinished"  # ends the name of a file while it is written
 
 
 class Folder(Struct, frozen=True):
@@ -49,16 +49,10 @@ class Folder(Struct, frozen=True):
 
     @contextmanager
     def create(self, name: str, durable: bool = True) -> Iterator[pa.NativeFile]:
-        """As `write`, for content that comes in parts. In a bucket, a part stands briefly if the caller fails."""
+        """As `write`, for content that comes in parts. In a bucket, a new file's part stands briefly on a failure."""
         if not self.is_local:
-            upload = self.system.open_output_stream(f"{self.path}/{name}", compression=None)
-            try:
+            with self._upload(name) as upload:
                 yield upload
-            except BaseException:
-                upload.close()  # pyarrow cannot abort an upload
-                self.delete(name)
-                raise
-            upload.close()
             return
         target = Path(self.path, name)
         missing = [folder for folder in target.parents if not folder.exists()]
@@ -76,6 +70,22 @@ class Folder(Struct, frozen=True):
             unfinished.unlink(missing_ok=True)
         for changed in (target, *missing) if durable else ():
             _sync(changed.parent)
+
+    @contextmanager
+    def _upload(self, name: str) -> Iterator[pa.NativeFile]:
+        """pyarrow cannot abort an upload, so what replaces an object goes up under another name first."""
+        replaces = self.system.get_file_info(f"{self.path}/{name}").is_file
+        first = f"{name}.{token_hex(4)}{UNFINISHED}" if replaces else name
+        upload = self.system.open_output_stream(f"{self.path}/{first}", compression=None)
+        try:
+            with upload:
+                yield upload
+            if replaces:
+                self.system.move(f"{self.path}/{first}", f"{self.path}/{name}")
+        except BaseException:
+            with suppress(OSError):
+                self.delete(first)
+            raise
 
     def open(self, name: str) -> pa.NativeFile:
         return self.system.open_input_file(f"{self.path}/{name}")
