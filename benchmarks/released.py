@@ -6,12 +6,12 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-COMMIT = "9c7d6c8"
+COMMIT = "a99a9f5"
 
 
-def unpack(folder: Path) -> dict[str, str] | None:
+def unpack(folder: Path, commit: str = COMMIT) -> dict[str, str] | None:
     """The environment in which `python -P` imports the release, or None if the history is not at hand."""
-    command = ["git", "-C", str(Path(__file__).parents[1]), "archive", COMMIT, "interleave", "service"]
+    command = ["git", "-C", str(Path(__file__).parents[1]), "archive", commit, "interleave", "service"]
     try:
         archive = subprocess.run(command, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):

@@ -78,7 +78,7 @@ def given(patch: msgspec.Struct) -> dict[str, Any]:
 
 def patched(experiment: Experiment, patch: msgspec.Struct) -> dict[str, Any]:
     """The patch's fields that differ from the experiment's. New metrics must fit the guardrails."""
-    fields = {name: value for name, value in given(patch).items() if value != getattr(experiment, name)}
+    fields = _differing(experiment, given(patch))
     if "metrics" in fields:
         wanted_from({name: getattr(experiment, name) for name in Definition.__struct_fields__} | fields)
     return fields
@@ -89,13 +89,20 @@ def redefined(experiment: Experiment, wanted: Definition) -> dict[str, Any]:
     asked, new = given(wanted), create(wanted)
     names = [name for name, value in asked.items() if name not in _OPEN_IF_EMPTY or value not in ("", None)]
     values = {name: asked[name] if name == "state" else getattr(new, name) for name in names}
-    fields = {name: value for name, value in values.items() if value != getattr(experiment, name)}
+    fields = _differing(experiment, values)
     if wanted.min_days is None and not experiment.min_days:
         fields.pop("min_days", None)  # a stored 0 may have been the default of its day
     if experiment.note and fields.get("state") != "stopped":
         fields.pop("state", None)
     if experiment.auto_paused:
         fields.pop("auto_pause", None)
+    return fields
+
+
+def _differing(experiment: Experiment, values: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in values.items() if value != getattr(experiment, name)}
+    if len(experiment.rankers) == 2:
+        fields.pop("design", None)  # all designs are one then
     return fields
 
 

@@ -58,7 +58,7 @@ class End(Struct, forbid_unknown_fields=True, omit_defaults=True):
         return float(self.wait)
 
 
-class Metric(Struct, forbid_unknown_fields=True):
+class Metric(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """An event type that earns credit within `window` (seconds, or text such as "7d"). A `cap` makes values count.
 
     With `transform="sqrt"` the preference weighs each capped value by its square root. With `better="fewer"`, as for
@@ -66,12 +66,13 @@ class Metric(Struct, forbid_unknown_fields=True):
     watched so far, and a slot's highest counts in place of their sum.
     """
 
-    event: Label = CLICK
-    window: float | str = 7 * DAY
-    cap: Annotated[float, Meta(ge=1e-9, le=1e15)] | None = None
-    transform: Literal["sqrt"] | msgspec.UnsetType = msgspec.UNSET  # never sent unless set: 0.1 refuses new fields
-    better: Literal["more", "fewer"] | msgspec.UnsetType = msgspec.UNSET
-    combine: Literal["sum", "max"] | msgspec.UnsetType = msgspec.UNSET
+    # An option that is not set is left out of the JSON, since clients refuse null for it. A factory's field never is.
+    event: Label = msgspec.field(default_factory=lambda: CLICK)
+    window: float | str = msgspec.field(default_factory=lambda: 7 * DAY)
+    cap: Annotated[float, Meta(ge=1e-9, le=1e15)] | None = msgspec.field(default_factory=lambda: None)
+    transform: Literal["sqrt"] | None = None
+    better: Literal["more", "fewer"] | None = None
+    combine: Literal["sum", "max"] | None = None
 
     def __post_init__(self) -> None:
         self.window = _seconds(self.window, "window")
@@ -226,7 +227,5 @@ def create(definition: Definition) -> Experiment:
     fields["retire"] = definition.dueling and definition.retire is not False
     if definition.min_days is None:
         fields["min_days"] = definition.default_min_days
-    if definition.design in ("", "duels"):
-        # The designs are all one for two rankers, and clients of every release can read this name.
-        fields["design"] = "duels" if definition.dueling else "multileave"
+    fields["design"] = definition.design or "duels"
     return Experiment(**fields, id=secrets.token_hex(8), created=time.time())

@@ -118,6 +118,15 @@ class RedisServer(Server):
             return self.client.ping()
 
 
+class FakeRedis(Server):
+    """It keeps nothing on disk, and says so: a service on it needs --accept-data-loss."""
+
+    def __init__(self, folder):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        super().__init__(folder, [sys.executable, "-P", Path(__file__).with_name("fake_redis.py"), self.port])
+
+
 @contextmanager
 def redis_cluster(folder):
     with ExitStack() as stack:

@@ -1,4 +1,5 @@
-"""The programs in the last release's README, docs and examples run unchanged on today's code."""
+"""The programs in the last release's README, docs and examples run unchanged on today's code, and its clients
+against today's service."""
 
 import io
 import subprocess
@@ -7,16 +8,17 @@ import tarfile
 
 import pytest
 
-from benchmarks.released import COMMIT
+from benchmarks.released import COMMIT, unpack
 from interleave_service.launch import ServiceProcess
-from tests.calls import connect
+from tests.calls import Trial, connect
 from tests.servers import program
 from tests.test_docs import ROOT, blocks, run, run_curl
 
 WITH_PYTHON = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("architecture", "choosing", "client", "dashboard", "events", "files", "forecast")),
-    *(f"docs/{name}.md" for name in ("hashing", "integration", "methods", "metrics", "simulation", "statistics")),
+    *(f"docs/{name}.md" for name in ("architecture", "choosing", "client", "counterfactual", "dashboard", "duels")),
+    *(f"docs/{name}.md" for name in ("events", "files", "forecast", "hashing", "integration", "methods", "metrics")),
+    *(f"docs/{name}.md" for name in ("own-logs", "python", "recommendations", "simulation", "start", "statistics")),
 ]
 
 
@@ -97,6 +99,43 @@ def test_the_flag_systems_and_the_shop(release, service):
         counts = http.get("/v1/experiments/shop/report").json()["counts"]
     assert result.stdout.splitlines() == ["mixed not_enrolled plain_arm", "mixed", f"{release}/examples/shop/app.py"]
     assert (counts["impressions"], counts["events"], result.stderr) == (1, 1, "")
+
+
+RELEASED_CLIENTS = """
+import sys, interleave
+url = "http://127.0.0.1:8000"
+with interleave.Client(url, strict=True, spool="spool", start_timeout=10) as client, interleave.Admin(url) as admin:
+    for experiment in admin.list():
+        page = client.mix(experiment.name, unit="u", rankings={name: [name, "x"] for name in experiment.rankers})
+        client.click(experiment.name, page.impression, page.items[0], position=1)
+        assert client.flush(30)
+        counts = admin.report(experiment.name).counts
+        print(page.reason, counts.impressions, counts.events, admin.update(experiment.name, state="paused").state)
+    print(admin.create("own", ["a", "b"]).id == admin.create("own", ["a", "b"], design="multileave").id)
+print(interleave.__file__)
+"""
+
+
+def test_its_clients_read_and_mix_every_kind_of_experiment(service, tmp_path, monkeypatch):
+    environment = unpack(tmp_path / "release") or pytest.skip("needs the repository's history")
+    watch = {"event": "watch", "cap": 600, "combine": "max", "transform": "sqrt", "better": None}
+    kinds = [
+        {"end": {"days": 14}, "trust_positions": True},
+        {"method": "counterfactual"},
+        {
+            "metrics": [{}, watch],
+            "guardrails": [{"event": "hide", "better": "fewer"}],
+            "arms": {"mixed": 1e6, "old": 1},
+        },
+        *({"rankers": list("abc"), "design": design} for design in ("duels", "multileave", "challengers")),
+    ]
+    with connect(service) as http:
+        first, *_ = [Trial(http, **fields) for fields in kinds]
+        assert http.get(first.path).json()["metrics"] == [{"event": "click", "window": 604_800, "cap": None}]
+    monkeypatch.setenv("PYTHONPATH", environment["PYTHONPATH"])
+    result = run([sys.executable, "-P", "-c"], RELEASED_CLIENTS, service, tmp_path)
+    expected = ["mixed 1 1 paused"] * len(kinds) + ["True", str(tmp_path / "release/interleave/__init__.py")]
+    assert (result.stdout.splitlines(), result.stderr) == (expected, "")
 
 
 def test_movielens(release, searching, tmp_path):

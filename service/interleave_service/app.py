@@ -25,8 +25,9 @@ logger = logging.getLogger("interleave")
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
+    create = settings is not None  # a worker that is started again must not put an empty store in a lost one's place
     settings = settings or Settings.inherited()
-    service = Service(settings, open_store(settings.store))
+    service = Service(settings, open_store(settings.store, create=create))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -70,6 +71,8 @@ def _background(service: Service) -> list[Coroutine[Any, Any, None]]:
         _repeat("sweep", 600, service.sweep),
         _repeat("watch", settings.watch_interval, lambda: service.refresher.look(service.listing)),
     ]
+    if not settings.accept_data_loss:
+        work.append(_repeat("check", REFRESH_INTERVAL, service.check_store))
     if settings.webhook:
         deliver = partial(webhook.deliver, service.store, settings.webhook, settings.webhook_secret)
         work.append(_repeat("webhook", 1, deliver))
@@ -80,14 +83,14 @@ def _background(service: Service) -> list[Coroutine[Any, Any, None]]:
 
 
 async def _repeat(task: str, interval: float, step: Callable[[], Awaitable[object]]) -> None:
-    failing = False
+    failing, failures = False, telemetry.TASK_FAILURES.labels(task)
     while True:
         await asyncio.sleep(interval)
         try:
             await step()
             failing = False
         except Exception as error:
-            telemetry.TASK_FAILURES.labels(task).inc()
+            failures.inc()
             if not failing:
                 logger.error("%s failed, and will be tried again: %s", task, error)
             failing = True

@@ -87,7 +87,7 @@ def plain(value):
 
 @pytest.fixture(scope="module")
 def released_engine(tmp_path_factory):
-    environment = released.unpack(tmp_path_factory.mktemp("released"))
+    environment = released.unpack(tmp_path_factory.mktemp("released"), "9c7d6c8")
     if environment is None:
         pytest.skip(f"commit {released.COMMIT} is not in this copy's history")
     command = [sys.executable, "-P", Path(__file__).with_name("released_engine.py")]

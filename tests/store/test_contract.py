@@ -8,12 +8,22 @@ import pytest
 
 from interleave_service.launch import free_port
 from interleave_service.store import open_store
-from tests.servers import RedisServer, SentinelGroup, certificates, documented_user, redis_cluster, wait_until
+from tests.servers import (
+    FakeRedis,
+    RedisServer,
+    SentinelGroup,
+    certificates,
+    documented_user,
+    redis_cluster,
+    wait_until,
+)
 
 
 def location_of(kind, folder, stack):
     if kind == "sqlite":
         return str(folder / "store.db")
+    if kind == "fakeredis":
+        return stack.enter_context(FakeRedis(folder)).url
     if kind == "tls":
         return stack.enter_context(RedisServer(folder, tls=certificates(folder))).url
     if kind == "valkey":
@@ -29,14 +39,18 @@ def location_of(kind, folder, stack):
     return f"redis://interleave:PASSWORD@{hosts}/2"
 
 
-@pytest.fixture(scope="module", params=["sqlite", "redis", "valkey", "tls", "cluster", "sentinel"])
+@pytest.fixture(scope="module", params=["sqlite", "fakeredis", "redis", "valkey", "tls", "cluster", "sentinel"])
 def store(request, tmp_path_factory):
     """Redis and the cluster allow only the commands that the docs list. Sentinel has TLS and two passwords."""
     with ExitStack() as stack:
         location = location_of(request.param, tmp_path_factory.mktemp(request.param), stack)
         with closing(open_store(location)) as opened:
-            assert opened.risks() == []
             yield opened
+
+
+def test_only_a_store_without_a_disk_has_risks(store, request):
+    in_memory = request.node.callspec.params["store"] == "fakeredis"
+    assert (bool(store.risks()), bool(store.scrub())) == (in_memory, in_memory)
 
 
 def batches(store, log, cursor=None):
@@ -76,7 +90,6 @@ def test_deleting_leaves_cursors_and_other_logs_sound(store):
     assert batches(store, "one", {entry.shard: entry.place for entry in entries}) == [b"new"]
     assert len(batches(store, "one")) == 6
     store.drop("one")
-    assert store.scrub() == []
     assert (batches(store, "one"), len(batches(store, "two"))) == ([], 20)
 
 

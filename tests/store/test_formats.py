@@ -12,6 +12,7 @@ from interleave_service.cli.sources import reports_of
 from interleave_service.store import StoreError, open_store
 from interleave_service.store.experiments import LISTING
 from interleave_service.store.keys import KEYS
+from interleave_service.worker.migrations import is_current
 from tests.servers import RedisServer
 
 
@@ -41,7 +42,7 @@ def test_format_1(sample):
     with closing(open_store(location)) as store:
         assert [(key.label, key.revoked) for key in KEYS.read(store).values()] == [("sample", True)]
         assert LISTING.read(store).find("search").reserved == [(0, 1)]
-        assert not LISTING.is_current(store) and not (archive / "manifest").exists()  # reading upgrades nothing
+        assert not is_current(store) and not (archive / "manifest").exists()  # reading upgrades nothing
     counts = report.counts
     assert (counts.impressions, counts.units, counts.events, counts.dropped_events) == (12, 7, 8, 2)
     assert (report.preference, report.metrics[1].wins) == (pytest.approx(0.8509044), 1)

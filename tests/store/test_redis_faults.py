@@ -63,11 +63,12 @@ def test_a_rewrite_that_fails_leaves_no_copy_and_can_be_repeated(store, redis_se
     assert batches(store) == long_shard[1:]
 
 
-def test_the_next_rewrite_of_any_log_removes_a_killed_ones_copy(store, redis_server, long_shard):
+@pytest.mark.parametrize(("step", "arguments"), [("rewrite", [bytes]), ("delete", [[]]), ("drop", [])])
+def test_the_next_removal_from_any_log_removes_a_killed_rewrites_copy(store, redis_server, long_shard, step, arguments):
     assert subprocess.run([sys.executable, "-c", KILLED_IN_A_REWRITE, redis_server.url]).returncode == -signal.SIGKILL
     assert copies(redis_server)
     redis_server.client.config_set("maxmemory", 1)
-    store.rewrite("another", lambda batch: batch)
+    getattr(store, step)("another", *arguments)
     assert (copies(redis_server), batches(store)) == ([], long_shard)
 
 
@@ -101,6 +102,21 @@ def test_a_full_server_grants_leases_and_deletes(store, redis_server):
     assert store.lease("archive", "me", 5)
     store.delete("log", list(store.read("log", {})))
     assert batches(store) == []
+
+
+@pytest.mark.parametrize("policy", ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"])
+def test_a_full_server_evicts_neither_a_lease_nor_a_copy(store, redis_server, long_shard, policy):
+    def fill(batch):
+        if batch == long_shard[200]:
+            redis_server.client.config_set("maxmemory", 1)
+        return batch
+
+    redis_server.client.config_set("maxmemory-policy", policy)
+    assert store.lease("archive", "one", 60)
+    with pytest.raises(StoreError, match="maxmemory"):
+        store.rewrite("log", fill)
+    assert [store.lease("archive", holder, 60) for holder in ("two", "one", "two")] == [False, True, False]
+    assert redis_server.client.info("stats")["evicted_keys"] == 0
 
 
 def files(server):
@@ -163,13 +179,6 @@ def test_the_service_runs_as_the_documented_user_and_says_what_else_is_denied(re
     redis_server.client.execute_command("ACL", "SETUSER", "interleave", "-info")
     refusal = command("serve", "--store", url, status=2)
     assert ("denies INFO" in refusal, "appendonly" in refusal) == (True, False)
-
-
-def test_a_mark_shows_an_entry_from_the_first_release(store, redis_server):
-    store.append("log", b"one")
-    before = store.marks(["log"])
-    redis_server.client.xadd("interleave:log:{log:0}", {"batch": "two"})
-    assert store.marks(["log"]) != before
 
 
 def test_a_sentinel_user_needs_only_the_documented_commands(sentinel):

@@ -1,9 +1,11 @@
+import httpx
 import pytest
 
 from interleave_service.api.routes import openapi_document
 from interleave_service.launch import ServiceProcess
 from tests.calls import RANKINGS, Trial, connect
 from tests.servers import RedisServer, wait_until
+from tests.web.test_root_path import ROOT, Nginx
 
 SHOP = "https://shop.example"
 
@@ -21,11 +23,27 @@ SHOP = "https://shop.example"
         ({"origin": "null"}, 403),
         ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "script"}, 403),
         ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, 200),
+        ({"x-forwarded-for": "203.0.113.9"}, 403),
+        ({"x-forwarded-for": "127.0.0.1"}, 403),
+        ({"x-forwarded-proto": "https"}, 403),
+        ({"forwarded": "for=203.0.113.9"}, 403),
+        ({"via": "1.1 proxy"}, 403),
+        ({"x-real-ip": "203.0.113.9"}, 403),
+        ({"cf-connecting-ip": "203.0.113.9"}, 403),
     ],
 )
-def test_without_keys_other_sites_are_refused(http, headers, status):
+def test_without_keys_other_sites_and_proxies_are_refused(http, headers, status):
     response = http.get("/v1/experiments", headers=headers)
     assert (response.status_code, "access-control-allow-origin" in response.headers) == (status, False)
+
+
+def test_a_bare_nginx_is_refused_until_there_are_keys(service, command, tmp_path):
+    proxy = Nginx(tmp_path / "nginx", f"{service.url}/", "")
+    with proxy, httpx.Client(base_url=f"http://127.0.0.1:{proxy.port}{ROOT}", trust_env=False) as http:
+        for answer in (http.get("/"), http.get("/v1/experiments"), http.delete("/v1/units/ann")):
+            assert (answer.status_code, "through a proxy" in answer.text) == (403, True)
+        key = command("keys", "create", "admin", "--store", service.store).strip()
+        wait_until(lambda: http.get("/v1/experiments", headers={"authorization": f"Bearer {key}"}).is_success)
 
 
 def test_without_keys_only_loopback_is_served(command, tmp_path):

@@ -29,7 +29,7 @@ http {
   client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path f; uwsgi_temp_path u; scgi_temp_path s;
   server {
     listen 127.0.0.1:%d;
-    location %s/ { proxy_pass %s; proxy_set_header Host $http_host; proxy_buffering off; }
+    location %s/ { proxy_pass %s; %s proxy_buffering off; }
     location = /shop { default_type text/html; return 200 '<title>Shop</title>'; }
     location / { return 418; }
   }
@@ -38,10 +38,10 @@ http {
 
 
 class Nginx(Server):
-    def __init__(self, folder, upstream):
+    def __init__(self, folder, upstream, headers="proxy_set_header Host $http_host;"):
         super().__init__(folder, [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
         self.port = free_port()
-        (folder / "nginx.conf").write_text(CONFIGURATION % (self.port, ROOT, upstream))
+        (folder / "nginx.conf").write_text(CONFIGURATION % (self.port, ROOT, upstream, headers))
 
 
 @pytest.fixture(scope="module")

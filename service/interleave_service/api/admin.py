@@ -1,5 +1,6 @@
 """The routes that create, change and delete experiments and their data."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -11,17 +12,17 @@ from starlette.responses import Response
 
 from interleave.base import limits
 from interleave.changes import Patch, Wanted
-from interleave.experiment import Definition, Experiment, Metric
+from interleave.experiment import Definition, Experiment
 from interleave.protocol import APPLY, EXPERIMENTS, Applied, Experiments, Uploaded
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content, takes
 from interleave_service.store import applying, experiments
 from interleave_service.store.keys import Role
-from interleave_service.web.access import needs
+from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer, json_body, read_bytes
 from interleave_service.web.queries import QueryText
 from interleave_service.web.state import RunningService, Service, let_other_workers_notice
-from interleave_service.worker import jobs
+from interleave_service.worker import jobs, scratch
 
 router = APIRouter()
 
@@ -45,25 +46,10 @@ class Erased(Struct, omit_defaults=True):
 
 
 @router.get(EXPERIMENTS, dependencies=needs(Role.SERVER), responses={200: content(Experiments)})
-async def list_experiments(request: Request, service: RunningService) -> Response:
+async def list_experiments(service: RunningService) -> Response:
     """List the experiments. Every client fetches this, so their exclusions are left out."""
     await service.refresh_quickly()
-    listed = [replace(each, exclusions=[]) for each in service.listing.experiments.values()]
-    return answer(Experiments(listed if "user-agent" in request.headers else list(map(_for_first_clients, listed))))
-
-
-def _for_first_clients(experiment: Experiment) -> Experiment:
-    """For clients of 0.1, which name no user agent. One that they cannot read leaves them to guess the control."""
-    metrics, guardrails = (
-        [Metric(each.event, each.window, each.cap) for each in given]
-        for given in (experiment.metrics, experiment.guardrails)
-    )
-    experiment = replace(experiment, metrics=metrics, guardrails=guardrails)
-    if not experiment.dueling and experiment.method != "counterfactual":
-        return experiment
-    return replace(
-        experiment, design="multileave", retire=False, state="paused", note="it needs a client that sends a User-Agent"
-    )
+    return answer(Experiments([replace(each, exclusions=[]) for each in service.listing.experiments.values()]))
 
 
 @router.post(
@@ -92,10 +78,10 @@ async def apply_definitions(
 
 
 @router.get(EXPERIMENT, dependencies=needs(Role.SERVER), responses={200: content(Experiment)})
-async def get_experiment(name: ExperimentName, service: RunningService) -> Response:
+async def get_experiment(name: ExperimentName, request: Request, service: RunningService) -> Response:
     """Get one experiment."""
     await service.refresh_quickly()
-    return answer(service.listing.find(name))
+    return answer(await visible(request, service.listing.find(name)))
 
 
 @router.patch(
@@ -154,5 +140,6 @@ async def _upload(name: str, request: Request, service: Service) -> tuple[Experi
 async def erase_unit(unit: PathText, service: RunningService) -> Response:
     """Erase a unit, and the guests joined to it, from every log, archive and cache."""
     records, warnings = await service.pool.run(jobs.erase, unit)
+    await asyncio.to_thread(scratch.clear_abandoned)
     await let_other_workers_notice()
     return answer(Erased(records, warnings))

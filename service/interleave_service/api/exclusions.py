@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter
+from starlette.requests import Request
 from starlette.responses import Response
 
 from interleave.exclusions import Exclusion, Exclusions, NewExclusion
@@ -10,7 +11,7 @@ from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content, takes
 from interleave_service.store import exclusions
 from interleave_service.store.keys import Role
-from interleave_service.web.access import needs
+from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer, json_body
 from interleave_service.web.state import RunningService
 
@@ -20,10 +21,10 @@ router = APIRouter()
 
 
 @router.get(EXCLUSIONS, dependencies=needs(Role.SERVER), responses={200: content(Exclusions)})
-async def list_exclusions(name: ExperimentName, service: RunningService) -> Response:
+async def list_exclusions(name: ExperimentName, request: Request, service: RunningService) -> Response:
     """List the exclusions, the oldest first."""
     await service.refresh_quickly()
-    return answer(Exclusions(service.listing.find(name).exclusions))
+    return answer(await visible(request, Exclusions(service.listing.find(name).exclusions)))
 
 
 @router.post(

@@ -2,17 +2,16 @@
 
 import asyncio
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import msgspec
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
-from starlette.background import BackgroundTask
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response, StreamingResponse
 
 from interleave.log.export_layout import Format, What
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
@@ -20,11 +19,12 @@ from interleave_service.api.schemas import content
 from interleave_service.store import StoreError
 from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
-from interleave_service.web.access import needs
+from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer
 from interleave_service.web.queries import ReportQuery
 from interleave_service.web.state import RunningService
 from interleave_service.worker import jobs
+from interleave_service.worker.scratch import Scratch
 
 router = APIRouter()
 
@@ -48,7 +48,7 @@ async def get_report(
     if experiment.retire:
         with suppress(StoreError):
             await service.refresh_quickly()  # the report may have moved the schedule
-    return answer(msgspec.Raw(report))
+    return answer(await visible(request, msgspec.Raw(report)))
 
 
 @router.get(
@@ -68,15 +68,18 @@ async def export_experiment(
 ) -> Response:
     """One kind of records, credit per unit, or a zip of all that `interleave analyze` reads."""
     await service.experiment(name)
-    scratch = TemporaryDirectory(prefix="interleave-")
-    folder = Path(scratch.name, "export")
-    file = folder / (await service.pool.run_for(name, jobs.export, folder, query.what, query.format))[0]
-    if query.what == "all":
-        file = Path(await asyncio.to_thread(shutil.make_archive, str(folder), "zip", folder))
-    return FileResponse(
-        file,
-        headers={"cache-control": "no-store"},
-        media_type="application/octet-stream",
-        filename=f"{name}-{file.name}",
-        background=BackgroundTask(scratch.cleanup),
-    )
+    with closing(Scratch()) as scratch:
+        folder = scratch.path / "export"
+        path = folder / (await service.pool.run_for(name, jobs.export, folder, query.what, query.format))[0]
+        if query.what == "all":
+            path = Path(await asyncio.to_thread(shutil.make_archive, str(folder), "zip", folder))
+        headers = {"content-disposition": f'attachment; filename="{name}-{path.name}"', "cache-control": "no-store"}
+        headers["content-length"] = str(path.stat().st_size)
+        # From here on the file has no name, so that neither a slow reader nor a kill can leave it on the disk.
+        return StreamingResponse(_parts(path.open("rb")), headers=headers, media_type="application/octet-stream")
+
+
+def _parts(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while part := file.read(2**20):
+            yield part

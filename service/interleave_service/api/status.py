@@ -31,6 +31,8 @@ async def healthz() -> Response:
 @router.get("/readyz", dependencies=needs(None), responses={200: content(ServiceStatus)})
 async def readyz(service: RunningService) -> Response:
     """Whether the store answers and takes writes."""
+    if service.writer.risk:  # it names no address
+        raise StoreError(service.writer.risk)
     try:
         await service.refresh_quickly()
         if service.writer.failure is None:

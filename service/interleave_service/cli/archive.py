@@ -1,6 +1,6 @@
 """`interleave archive`: move the log to the archive."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -9,9 +9,9 @@ from interleave.base.errors import InputError
 from interleave_service.cli.flags import with_settings
 from interleave_service.cli.sources import storage_of
 from interleave_service.settings import Settings
-from interleave_service.store import StoreError, open_store
-from interleave_service.store.experiments import LISTING
+from interleave_service.store import open_store
 from interleave_service.worker.archive_place import ARCHIVE_PLACE
+from interleave_service.worker.migrations import upgrade_store
 
 
 @with_settings("store", "archive", "retention_days", "dask")
@@ -46,9 +46,7 @@ def prepare(settings: Settings) -> str | None:
         has_archive = bool(address) or ARCHIVE_PLACE.read(store).exists
         if retention_days is not None and not (has_archive and retention_days > 0):
             raise InputError("--retention-days must be above 0, and needs --archive: only archived records expire")
-        if not LISTING.is_current(store):
-            with suppress(StoreError):  # it may be full
-                LISTING.update(store, lambda listing: listing)
+        upgrade_store(store)
         if not has_archive:
             return None
         from interleave_service.worker.archive import start_archive
@@ -56,5 +54,7 @@ def prepare(settings: Settings) -> str | None:
         if address:
             start_archive(store, address)
     with storage_of(location, address) as storage:
-        storage.adopt()
+        if storage.archive and not storage.archive.adopted:
+            with storage.changing():  # which upgrades it
+                pass
         return str(storage.archive.folder) if storage.archive else None

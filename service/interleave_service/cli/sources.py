@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from interleave_service.store import open_store
-from interleave_service.store.experiments import LISTING
 from interleave_service.worker.archive_place import ARCHIVE_PLACE
 from interleave_service.worker.facts_place import facts_beside
+from interleave_service.worker.migrations import is_current
 
 if TYPE_CHECKING:
     from interleave_service.worker.reports import Reports
@@ -22,7 +22,7 @@ def storage_of(location: str, archive: str | Path | None = None, dask: str | Non
     from interleave_service.worker.storage import Storage
 
     with closing(open_store(location, create=False)) as store:
-        cache = facts_beside(location) if LISTING.is_current(store) else None
+        cache = facts_beside(location) if is_current(store) else None
         visitor = _is_anothers(str(archive or ARCHIVE_PLACE.read(store).folder or location))
         yield Storage(store, str(archive) if archive else None, str(cache) if cache else None, dask, visitor)
 

@@ -164,7 +164,7 @@ def form_of(definition: Definition) -> Form:
     form |= {name: getattr(first, name) or "" for name in ("event", "transform", "better")}
     form |= _duration("window", first.seconds) | _duration("wait", end.seconds)
     if len(definition.rankers) <= 2:
-        form["design"] = "duels"  # two rankers are stored as a multileave, which a third should not inherit
+        form["design"] = "duels"  # the design of two rankers meant nothing, so a third should not inherit it
     if definition.method in METHODS and definition.credit == METHODS[definition.method].rule:
         form["credit"] = ""
     if definition.dueling and definition.retire is False:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -17,7 +18,7 @@ from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRo
 from interleave_service.store import StoreError
 from interleave_service.store.errors import NotFound
 from interleave_service.store.keys import Role
-from interleave_service.web.access import needs
+from interleave_service.web.access import needs, visible
 from interleave_service.web.errors import status_of
 from interleave_service.web.state import RunningService, Service
 from interleave_service.worker.jobs import cause_of, report
@@ -40,6 +41,7 @@ async def experiment_page(
         live = question == Question()  # any other costs a report each time
         with suppress(TimeoutError):
             content, age = await _report(service, experiment, question)
+            content = bytes(await visible(request, Raw(content)))
             results = await service.pool.run(fragments.results, content, query.links(request, name))
     except Exception as error:
         failure = cause_of(error, experiment.name)
@@ -64,7 +66,7 @@ async def saved_page(
     name: str, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
 ) -> Response:
     """It travels further than the page, so it lists impressions only if `newest` asks for them."""
-    content = await _awaited(service, name, query.question(request))
+    content = await _awaited(request, service, name, query.question(request))
     return _download(await service.pool.run(fragments.saved_page, content), "text/html", f"{name}.html")
 
 
@@ -74,7 +76,7 @@ async def saved_table(
 ) -> Response:
     if table not in TABLES:
         raise NotFound(f"there is no table {table[:100]!r}; there are {', '.join(TABLES)}")
-    content = await _awaited(service, name, query.for_table(request, table))
+    content = await _awaited(request, service, name, query.for_table(request, table))
     return _download(await service.pool.run(fragments.saved_table, content, table), "text/csv", f"{name}-{table}.csv")
 
 
@@ -83,13 +85,14 @@ def _download(content: bytes, media_type: str, file: str) -> Response:
     return Response(content, headers=HEADERS | disposition, media_type=media_type)
 
 
-async def _awaited(service: Service, name: str, question: Question) -> bytes:
+async def _awaited(request: Request, service: Service, name: str, question: Question) -> bytes:
     """The report that the page shows, or a new one where it has none yet."""
     await service.refresh_quickly()
     try:
-        return (await _report(service, service.listing.find(name), question))[0]
+        content, _ = await _report(service, service.listing.find(name), question)
     except TimeoutError:
-        return await service.pool.run_for(name, report, question)
+        content = await service.pool.run_for(name, report, question)
+    return bytes(await visible(request, Raw(content)))
 
 
 async def _report(service: Service, experiment: Experiment, question: Question) -> tuple[bytes, float]:

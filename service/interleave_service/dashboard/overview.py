@@ -8,6 +8,7 @@ from msgspec import Struct
 from interleave.experiment import Experiment
 from interleave.render.side import headline_side
 from interleave.results.progress import Progress
+from interleave_service.worker.privacy import without_units
 from interleave_service.worker.stored_reports import StoredReport
 
 ROWS = 20  # on one page, so that it costs the same however many experiments there are
@@ -66,8 +67,15 @@ def page_of(experiments: list[Experiment], number: int) -> ListPage:
     return ListPage(ordered[(number - 1) * ROWS : number * ROWS], number, len(ordered))
 
 
-def rows(experiments: list[Experiment], reports: list[StoredReport]) -> list[Row]:
+def rows(experiments: list[Experiment], reports: list[StoredReport], for_admin: bool) -> list[Row]:
     return [
-        Row(each, stored, headline_side(msgspec.json.decode(stored.report, type=Headline)) if stored.ready else None)
+        Row(each, stored, _headline(stored, for_admin) if stored.ready else None)
         for each, stored in zip(experiments, reports)
     ]
+
+
+def _headline(stored: StoredReport, for_admin: bool) -> Headline:
+    headline = msgspec.json.decode(stored.report, type=Headline)
+    if not for_admin:
+        headline = msgspec.json.decode(without_units(msgspec.json.encode(headline)), type=Headline)
+    return headline_side(headline)

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from interleave.analysis import Question
 from interleave.render.links import IMPRESSION_ROWS, MOST_IMPRESSIONS, MOST_SEGMENTS, ROWS, Links
 from interleave_service.dashboard.responses import root_of
-from interleave_service.store.keys import Role
+from interleave_service.web.access import is_admin
 from interleave_service.web.errors import Forbidden
 from interleave_service.web.queries import ReportQuery
 
@@ -22,14 +22,14 @@ class PageQuery(ReportQuery, extra="ignore"):
 
     def links(self, request: Request, name: str) -> Links:
         asked = self.model_dump(include=set(PageQuery.model_fields), exclude_defaults=True)
-        return Links(root_of(request), f"/experiments/{name}", asked, _is_admin(request))
+        return Links(root_of(request), f"/experiments/{name}", asked, is_admin(request))
 
     def for_page(self, request: Request) -> Question:
         """All that the page shows, in one question. A filtered one costs a report anyway, and lists its impressions."""
         question = self.question(request)
-        if self.older is not None and not _is_admin(request):
+        if self.older is not None and not is_admin(request):
             raise Forbidden("listing impressions needs the rights of an admin key")
-        if self.older is not None or (question.filters and _is_admin(request) and not question.newest):
+        if self.older is not None or (question.filters and is_admin(request) and not question.newest):
             question = replace(question, newest=min(MOST_IMPRESSIONS, (self.older or 0) + IMPRESSION_ROWS))
         return replace(question, limit=question.limit or ROWS) if question.by else question
 
@@ -45,7 +45,3 @@ class ImpressionQuery(PageQuery):
     """With the address of the page that it was opened from."""
 
     id: str = ""
-
-
-def _is_admin(request: Request) -> bool:
-    return request.scope["role"] is Role.ADMIN

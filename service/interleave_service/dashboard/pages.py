@@ -12,7 +12,7 @@ from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRo
 from interleave_service.store import StoreError
 from interleave_service.store.errors import NotFound
 from interleave_service.store.keys import Role
-from interleave_service.web.access import needs
+from interleave_service.web.access import is_admin, needs
 from interleave_service.web.state import RunningService
 
 LIST_PATIENCE = 1.5  # seconds that the list waits for fresh reports; after that it shows the stored ones
@@ -33,7 +33,7 @@ async def index(request: Request, service: RunningService, page: int = 1) -> Res
     return PageResponse(
         request,
         "index.html",
-        rows=overview.rows(listed, await service.refresher.stored(listed)),
+        rows=overview.rows(listed, await service.refresher.stored(listed), is_admin(request)),
         filter=filter,
         page=shown,
         failure=failure,

@@ -31,11 +31,8 @@ class Store(ABC):
         """The entries past the cursor, oldest first: at least all that were stored before the call."""
 
     @abstractmethod
-    def marks(self, logs: Sequence[str], roughly: bool = False) -> dict[str, str]:
-        """For each log, a text that changes when it gets a new entry. One cheap call; make it before reading.
-
-        `roughly` is cheaper, and may miss what a host of version 0.1 appends.
-        """
+    def marks(self, logs: Sequence[str]) -> dict[str, str]:
+        """For each log, a text that changes when it gets a new entry. One cheap call; make it before reading."""
 
     @abstractmethod
     def delete(self, log: str, entries: Sequence[Entry]) -> None: ...
@@ -64,7 +61,7 @@ class Store(ABC):
 
     @abstractmethod
     def risks(self) -> list[str]:
-        """The settings under which this store would lose the log."""
+        """Why this store, as it is now, may lose the log. Anybody may read these sentences."""
 
     @abstractmethod
     def scrub(self) -> list[str]:

@@ -8,8 +8,7 @@ import msgspec
 from interleave.base.errors import InputError
 from interleave_service.store.base import Store
 
-# Format 2 has a manifest in the archive and facts, which a release that knows only format 1 would leave behind.
-STORE_FORMAT = 2
+STORE_FORMAT = 2  # worker/migrations.py brings the earlier ones up to it
 
 T = TypeVar("T")
 Result = TypeVar("Result")
@@ -41,10 +40,10 @@ class Document(Generic[T]):
     def read(self, store: Store) -> T:
         return self._decode(store.get(self.name))
 
-    def is_current(self, store: Store) -> bool:
-        """Whether it was written in today's format."""
+    def format(self, store: Store) -> int | None:
+        """The format that it was written in, if it ever was."""
         stored = store.get(self.name)
-        return stored is not None and msgspec.json.decode(stored, type=_Envelope).v == STORE_FORMAT
+        return None if stored is None else msgspec.json.decode(stored, type=_Envelope).v
 
     def write(self, store: Store, content: T) -> None:
         store.put(self.name, wrap(content))

@@ -134,7 +134,7 @@ def alter(listing: Listing, experiment: Experiment, fields: dict[str, Any], note
 
 
 def end(store: Store, experiment: Experiment, at: float) -> None:
-    """Stop an experiment whose planned end came at that time. Clients of every release know that state."""
+    """Stop an experiment whose planned end came at that time."""
 
     def stop(listing: Listing) -> None:
         for each in listing.experiments.values():

@@ -1,4 +1,7 @@
-"""The production store: Redis or Valkey streams, in shards that spread over a cluster."""
+"""The production store: Redis or Valkey streams, in shards that spread over a cluster.
+
+No key has an expiry, since a full server with a `volatile-*` policy would evict it.
+"""
 
 import heapq
 import math
@@ -6,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, islice, zip_longest
+from itertools import count, islice
 from secrets import token_hex
 
 from redis.exceptions import RedisClusterException, RedisError
@@ -19,7 +22,6 @@ from interleave_service.store.redis_servers import Servers
 SHARDS = 16  # part of the stored format
 _PAGE = 16
 _COPIES = "interleave:copies"  # the names of unfinished copies of shards
-_COPY_SECONDS = 600  # how long a crash leaves a copy, if no rewrite comes sooner
 
 
 class RedisStore(Store):
@@ -60,16 +62,11 @@ class RedisStore(Store):
             if page[-1][0] == end:
                 return
 
-    def marks(self, logs: Sequence[str], roughly: bool = False) -> dict[str, str]:
+    def marks(self, logs: Sequence[str]) -> dict[str, str]:
         shards = [(log, shard) for log in logs for shard in range(SHARDS)]
         fetch = self._redis.mget_nonatomic if self._servers.clustered else self._redis.mget
         with self._servers.errors():
-            last_ids = fetch([_mark(*each) for each in shards]) if shards else []
-            # During an upgrade, hosts of version 0.1 still append, and leave no mark.
-            pipeline = self._redis.pipeline(transaction=False)
-            for each in () if roughly else shards:
-                pipeline.xlen(_stream(*each))
-            found = zip_longest(last_ids, pipeline.execute())
+            found = iter(fetch([_mark(*each) for each in shards]) if shards else [])
         return {log: repr(list(islice(found, SHARDS))) for log in logs}
 
     def delete(self, log: str, entries: Sequence[Entry]) -> None:
@@ -77,14 +74,13 @@ class RedisStore(Store):
         for entry in entries:
             ids[_stream(log, entry.shard)].append(_id(entry.place))
         with self._servers.errors():
+            self._discard_abandoned()
             for stream, each in ids.items():
                 self._servers.write(stream, "XDEL", stream, *each)
 
     def rewrite(self, log: str, change: Callable[[bytes], bytes | None]) -> None:
         with self._servers.errors():
-            # Those of killed processes. A live one notices that its copy is short, and begins the shard again.
-            for abandoned in self._redis.smembers(_COPIES):
-                self._discard(abandoned.decode())
+            self._discard_abandoned()
             for shard in range(SHARDS):
                 while self._redis.exists(_stream(log, shard)):
                     copy = f"{_stream(log, shard)}:copy:{token_hex(8)}"
@@ -112,12 +108,16 @@ class RedisStore(Store):
                     if (batch := change(entry.batch)) is not None:
                         pipeline.xadd(copy, {"batch": batch}, _id(entry.place))
                         kept += 1
-                pipeline.expire(copy, _COPY_SECONDS)
                 pipeline.execute()
                 place, seen = page[-1].place, seen + len(page)
             found = self._servers.run(scripts.SWAP, [stream, copy, rebuilds], _past(place), seen, kept, rebuilds_before)
             if found != b"grown":
                 return bool(found == b"swapped")
+
+    def _discard_abandoned(self) -> None:
+        """The copies of killed processes. A live one notices that its copy is short, and begins the shard again."""
+        for copy in self._redis.smembers(_COPIES):
+            self._discard(copy.decode())
 
     def _discard(self, copy: str) -> None:
         self._redis.unlink(copy)
@@ -125,6 +125,7 @@ class RedisStore(Store):
 
     def drop(self, log: str) -> None:
         with self._servers.errors():
+            self._discard_abandoned()
             for shard in range(SHARDS):
                 stream = _stream(log, shard)
                 self._servers.write(stream, "UNLINK", stream, f"{stream}:rebuilds", _mark(log, shard))

@@ -24,15 +24,18 @@ redis.call('SET', document, new)
 return 1
 """
 
-# A full server must grant a lease, since archiving takes one to empty it.
+# A full server must grant a lease, since archiving takes one to empty it. The value is the holder and the deadline.
 LEASE = """#!lua flags=allow-oom
-local lease, holder, milliseconds = KEYS[1], ARGV[1], ARGV[2]
-if (redis.call('GET', lease) or holder) ~= holder then
+local lease, asker, milliseconds = KEYS[1], ARGV[1], tonumber(ARGV[2])
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local holder, deadline = string.match(redis.call('GET', lease) or ' 0', '^(.*) (%d+)$')
+if holder ~= asker and (not deadline or now < tonumber(deadline)) then
     return 0
-elseif milliseconds == '0' then
+elseif milliseconds == 0 then
     redis.call('UNLINK', lease)
 else
-    redis.call('SET', lease, holder, 'PX', milliseconds)
+    redis.call('SET', lease, string.format('%s %.0f', asker, now + milliseconds))
 end
 return 1
 """
@@ -54,17 +57,13 @@ if redis.call('EXISTS', stream) == 0 or redis.call('XLEN', stream) ~= seen or re
     return 'changed'
 end
 redis.call('INCR', rebuilds)
-if kept == 0 then
-    redis.call('XTRIM', stream, 'MAXLEN', 0)
-    return 'swapped'
-end
-local info = redis.call('XINFO', 'STREAM', stream)
+local info, last = redis.call('XINFO', 'STREAM', stream), redis.call('XREVRANGE', copy, '+', '-', 'COUNT', 1)[1]
 for n = 1, #info, 2 do
-    if info[n] == 'last-generated-id' then
-        redis.call('XSETID', copy, info[n + 1])  -- or an id could come twice
+    -- The copy must remember the stream's highest id, or that could come twice.
+    if info[n] == 'last-generated-id' and not (last and last[1] == info[n + 1]) then
+        redis.call('XDEL', copy, redis.call('XADD', copy, info[n + 1], 'batch', ''))
     end
 end
-redis.call('PERSIST', copy)
 redis.call('UNLINK', stream)
 redis.call('RENAME', copy, stream)
 return 'swapped'

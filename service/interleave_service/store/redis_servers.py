@@ -164,7 +164,7 @@ def _risks(primary: Any) -> Iterator[str]:
     if not info.get("aof_enabled"):
         state = "off" if "aof_enabled" in info else "not reported"
         yield f"appendonly is {state}, so a crash would lose acknowledged records (set appendonly yes)"
-    # The volatile policies evict only keys that expire, and the log never does.
+    # The volatile policies evict only keys that expire, and none of ours does.
     policy = info.get("maxmemory_policy", "not reported")
     if not policy.startswith(("noeviction", "volatile")):
         yield f"maxmemory-policy is {policy}, so a full server may evict the log (set it to noeviction)"

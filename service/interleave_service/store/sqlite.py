@@ -1,5 +1,6 @@
 """The embedded store: one SQLite file in WAL mode."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from interleave.base.errors import InputError
 from interleave_service.store.base import Cursor, Entry, Store, StoreError
 
 _PAGE = 200
+_REMOVED = "the SQLite file, or its -wal or -shm file, was removed or replaced (put it back, or restart the service)"
 # A number that came twice would hide a new entry behind a reader's cursor. AUTOINCREMENT remembers the highest, and
 # following the clock keeps numbers new after a backup is restored.
 _APPEND = "INSERT INTO entries VALUES (max(?, coalesce((SELECT seq + 1 FROM sqlite_sequence), 0)), ?, ?, ?)"
@@ -29,14 +31,16 @@ _SCHEMA = """
 
 class SqliteStore(Store):
     def __init__(self, path: str, create: bool = True) -> None:
-        self._path = Path(path).absolute()
+        self._path = Path(path).resolve()
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+        self._opened: dict[str, int | None] = {}
         if not self._path.exists():
             if not create:
                 raise InputError(f"there is no store at {path}")
             self._path.touch(0o600)
         with self._connection() as db:
             db.executescript(_SCHEMA)
+        self._opened = {file: _inode(file) for file in (f"{self._path}{end}" for end in ("", "-wal", "-shm"))}
 
     def append(self, log: str, batch: bytes) -> None:
         with self._connection() as db:
@@ -53,7 +57,7 @@ class SqliteStore(Store):
             if len(rows) < _PAGE:
                 return
 
-    def marks(self, logs: Sequence[str], roughly: bool = False) -> dict[str, str]:
+    def marks(self, logs: Sequence[str]) -> dict[str, str]:
         select = "SELECT max(number) FROM entries WHERE log = ?"
         with self._connection() as db:
             return {log: str(db.execute(select, (log,)).fetchall()[0][0]) for log in logs}
@@ -102,6 +106,9 @@ class SqliteStore(Store):
             return bool(db.execute(_LEASE, values).rowcount)
 
     def risks(self) -> list[str]:
+        """SQLite would go on writing to a file that has lost its name."""
+        if any(_inode(file) != inode for file, inode in self._opened.items()):
+            return [_REMOVED]
         return []
 
     def scrub(self) -> list[str]:
@@ -116,6 +123,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
+        self._require_files()
         try:
             try:
                 db = self._idle.get_nowait()
@@ -128,6 +136,18 @@ class SqliteStore(Store):
                 self._idle.put(db)
         except sqlite3.Error as error:
             raise StoreError(f"the SQLite store failed: {error}") from error
+        self._require_files()
+
+    def _require_files(self) -> None:
+        for risk in self.risks():
+            raise StoreError(risk)
+
+
+def _inode(file: str) -> int | None:
+    try:
+        return os.stat(file).st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def _get(db: sqlite3.Connection, name: str) -> bytes | None:

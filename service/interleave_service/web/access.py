@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from fastapi import Depends, Security, params
 from fastapi.security import APIKeyQuery, HTTPBearer
 from starlette.requests import Request
@@ -15,8 +16,15 @@ from interleave_service.store.errors import Unauthorized
 from interleave_service.store.keys import Role, digest
 from interleave_service.web.errors import Forbidden
 from interleave_service.web.state import RunningService, Service
+from interleave_service.worker.privacy import without_units
 
 _UNLISTED = "the request comes from another site's page; allow its origin with --cors-origin"
+_PROXIED = (
+    "without keys the service answers only direct requests, and this one came through a proxy; "
+    "see `interleave keys create`"
+)
+_FORWARDING = (b"forwarded", b"x-forwarded", b"x-original-", b"x-envoy-", b"via", b"cdn-loop")
+_VISITORS_ADDRESS = (b"real-ip", b"client-ip", b"connecting-ip")
 _BEARER = HTTPBearer(scheme_name="key", auto_error=False)
 _IN_ADDRESS = APIKeyQuery(name="key", scheme_name="browser_key", auto_error=False)
 
@@ -39,6 +47,8 @@ async def authorize(request: Request, service: Service, needed: Role | None) -> 
     # A site can point its own name at 127.0.0.1, and its page would then pass for one of ours.
     if not service.needs_keys and not _names_loopback(host):
         raise Forbidden("without keys the service answers only as localhost; see `interleave keys create`")
+    if not service.needs_keys and _shows_proxy(request.scope["http_version"], headers):
+        raise Forbidden(_PROXIED)
     safe = request.scope["method"] in ("GET", "HEAD")
     if needed is None and safe:
         return
@@ -60,6 +70,16 @@ async def authorize(request: Request, service: Service, needed: Role | None) -> 
     if not role.covers(needed):
         raise Forbidden(f"this needs the rights of {'an' if needed is Role.ADMIN else 'a'} {needed} key")
     request.scope["role"] = role
+
+
+def is_admin(request: Request) -> bool:
+    return request.scope["role"] is Role.ADMIN
+
+
+async def visible(request: Request, content: object) -> msgspec.Raw:
+    """As JSON, and without the ids of units unless an admin asks."""
+    whole = msgspec.json.encode(content)
+    return msgspec.Raw(whole if is_admin(request) else await asyncio.to_thread(without_units, whole))
 
 
 async def role_of_key(service: Service, secret: str) -> Role:
@@ -87,6 +107,12 @@ async def _role(request: Request, service: Service, authorization: str, foreign:
     if (token := request.cookies.get(sessions.COOKIE)) and not foreign:
         return await _role_of_digest(service, await asyncio.to_thread(sessions.key_digest_of, service.store, token))
     raise Unauthorized("send a key as `Authorization: Bearer KEY`")
+
+
+def _shows_proxy(http_version: str, headers: dict[bytes, bytes]) -> bool:
+    """A bare `proxy_pass` of nginx adds no header and names loopback as the host, but it speaks HTTP/1.0."""
+    forwarded = (name.startswith(_FORWARDING) or name.endswith(_VISITORS_ADDRESS) for name in headers)
+    return http_version == "1.0" or any(forwarded)
 
 
 def _is_foreign(headers: dict[bytes, bytes], host: str, safe: bool) -> bool:

@@ -37,6 +37,7 @@ STATUSES: dict[type[Exception], int] = {
     StoreError: 503,
 }
 
+telemetry.start(telemetry.REFUSALS, STATUSES.values())
 
 REFUSALS = (InputError, StoreError, RequestValidationError)
 

@@ -9,7 +9,7 @@ from interleave.analysis.question import Question, Sort, conditions
 from interleave.base.errors import InputError
 from interleave.experiment import Label
 from interleave.records import Text
-from interleave_service.store.keys import Role
+from interleave_service.web.access import is_admin
 from interleave_service.web.errors import Forbidden
 
 
@@ -46,7 +46,7 @@ class ReportQuery(BaseModel, extra="forbid"):
         for name, field in ReportQuery.model_fields.items():
             if field.default != [] and len(set(request.query_params.getlist(name))) > 1:
                 raise InputError(f"in the query string: {name} takes one value")
-        if (self.unit or self.newest) and request.scope["role"] is not Role.ADMIN:
+        if (self.unit or self.newest) and not is_admin(request):
             raise Forbidden("unit and newest need the rights of an admin key")
         fields = self.model_dump(include=set(ReportQuery.model_fields))
         fields["exclude_units"] = fields.pop("exclude_unit")

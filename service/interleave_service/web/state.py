@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -13,9 +14,10 @@ from interleave_service.settings import Settings, is_loopback
 from interleave_service.store import Store, StoreError
 from interleave_service.store.experiments import LISTING, Listing, unlist
 from interleave_service.store.keys import KEYS, Key
+from interleave_service.web import telemetry
 from interleave_service.web.rate import RateLimit
 from interleave_service.web.writer import DEADLINE, Writer
-from interleave_service.worker import jobs
+from interleave_service.worker import jobs, scratch
 from interleave_service.worker.pool import JobPool, JobSettings
 from interleave_service.worker.refresh import Refresher
 
@@ -33,6 +35,7 @@ class Service:
         self.refresher = Refresher(settings, store, self.pool)
         self.browser_rate = RateLimit(settings.browser_rate)
         self.listing: Listing = LISTING.read(store)
+        telemetry.start_pages(self.listing.experiments)
         self.keys: dict[str, Key] = KEYS.read(store)
         self.needs_keys = bool(self.keys) or not is_loopback(settings.host)
         self._refreshing = asyncio.Lock()
@@ -52,6 +55,7 @@ class Service:
                         lambda: (LISTING.read(self.store), KEYS.read(self.store))
                     )
                     self.needs_keys |= bool(self.keys)
+                    telemetry.start_pages(self.listing.experiments)
                     self._read_failure = None
                 except StoreError as error:
                     self._read_failure = str(error)
@@ -68,6 +72,11 @@ class Service:
             await asyncio.wait_for(asyncio.shield(refresh), DEADLINE)
         except TimeoutError:
             raise StoreError("the store did not answer in time") from None
+
+    async def check_store(self) -> None:
+        """A store's settings can change under a running service, and a failover brings another server's."""
+        with suppress(StoreError):  # writes fail by themselves then
+            self.writer.note_risks(await asyncio.to_thread(self.store.risks))
 
     async def experiment(self, name: str) -> Experiment:
         if name not in self.listing.experiments:
@@ -87,17 +96,20 @@ class Service:
         await self.pool.run(jobs.purge)
 
     async def forget(self) -> None:
-        """Rid this host's facts of what any host has erased or deleted, also while this one was down."""
+        """Rid this host's facts and scratch of what any host has erased or deleted, also while this one was down."""
         listing = self.listing
         ids = {experiment.id for experiment in listing.experiments.values()}
         before = self._forgotten_at
         stale = before is None or listing.erasures != before[0] or not before[1] <= ids
+        if stale:
+            await asyncio.to_thread(scratch.clear_abandoned)
         if stale and self.settings.facts and os.path.isdir(self.settings.facts):
             await self.pool.run(jobs.sweep, None)
         self._forgotten_at = listing.erasures, ids
 
     async def tidy(self) -> None:
         await self.pool.retire_idle()
+        await asyncio.to_thread(scratch.clear_abandoned)
         if self.listing.deleted:
             await self.pool.run(jobs.purge)
 

@@ -30,18 +30,22 @@ class _Group:
 
 
 class Writer:
-    """After a write fails or runs late, writes are refused at once until the store takes a probe."""
+    """After a write fails or runs late, writes are refused at once until the store takes a probe.
+
+    They are also refused while there is a `risk` that the store would lose them.
+    """
 
     def __init__(self, store: Store) -> None:
         self.failure: str | None = None
+        self.risk: str | None = None
         self._store = store
         self._group = _Group()
         self._waiting = asyncio.Event()
         self._thread = ThreadPoolExecutor(1, "writer")
 
     async def write(self, log: str, lines: list[bytes]) -> None:
-        if self.failure:
-            raise StoreError(self.failure)
+        if cause := self.risk or self.failure:
+            raise StoreError(cause)
         group = self._group
         if len(lines) >= OWN_BATCH:
             group.packed.append((log, batches.pack_lines(lines)))
@@ -51,6 +55,13 @@ class Writer:
         await group.done.wait()
         if group.failure:
             raise StoreError(group.failure)
+
+    def note_risks(self, risks: list[str]) -> None:
+        risk = f"the store may lose the log: {'; '.join(risks)}" if risks else None
+        if risk and not self.risk:
+            logger.error("records are refused, and pages are not mixed: %s", risk)
+            telemetry.STORE_FAILURES.inc()
+        self.risk = risk
 
     async def run(self) -> None:
         while True:

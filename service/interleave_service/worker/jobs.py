@@ -151,4 +151,4 @@ def open_storage(settings: JobSettings) -> "Storage":
 
 @cache
 def _store(settings: JobSettings) -> Store:
-    return open_store(settings.store)
+    return open_store(settings.store, create=False)

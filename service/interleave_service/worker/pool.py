@@ -1,10 +1,8 @@
 """Processes of low priority for heavy work, so that reports and archiving never stall a page."""
 
 import asyncio
-import atexit
 import multiprocessing
 import os
-import shutil
 import signal
 import tempfile
 import threading
@@ -20,6 +18,7 @@ from msgspec import Struct
 
 from interleave.base.hidden_pandas import hide_pandas
 from interleave_service.store import StoreError
+from interleave_service.worker.scratch import Scratch
 
 T = TypeVar("T")
 
@@ -137,12 +136,12 @@ def _prepare() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) - 1)))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     # The process keeps its temporary files in a folder of its own, and takes them along when it ends.
-    folder = tempfile.tempdir = tempfile.mkdtemp(prefix="interleave-")
+    scratch = Scratch()
+    tempfile.tempdir = str(scratch.path)
 
     def leave(*signal_and_frame: object) -> None:
-        shutil.rmtree(folder, ignore_errors=True)
+        scratch.close()
         os._exit(0)
 
     signal.signal(signal.SIGTERM, leave)
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     exit_with_parent()

@@ -75,7 +75,7 @@ class Refresher:
         To find out whether a report is due reads its archive, which would be most of a long list's cost.
         """
         logs = {each.name: [log_name(each, kind) for kind in KINDS if kind not in SITE_KINDS] for each in shown}
-        marks = await asyncio.to_thread(self._store.marks, [log for own in logs.values() for log in own], roughly=True)
+        marks = await asyncio.to_thread(self._store.marks, [log for own in logs.values() for log in own])
         states: dict[str, object] = {
             each.name: (each, listing.uploads.get(each.id), listing.erasures, [marks[log] for log in logs[each.name]])
             for each in shown

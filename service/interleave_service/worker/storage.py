@@ -1,26 +1,25 @@
 """All the places that hold records: the store, its archive and the facts."""
 
 import math
-import shutil
 import time
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from socket import gethostname
-from tempfile import mkdtemp
 from typing import Any
 
 import pyarrow as pa
 
-from interleave.analysis.cluster import Run, runner
+from interleave.analysis.cluster import ClusterError, Run, runner
 from interleave.log import columns
 from interleave.log.folders import Folder
-from interleave_service.store import Store
-from interleave_service.store.experiments import LISTING, Log
+from interleave_service.store import Store, StoreError
+from interleave_service.store.experiments import Log
 from interleave_service.worker.archive import LOCK, open_archive
 from interleave_service.worker.archive_files import File, read_file, read_table
 from interleave_service.worker.lease import Lease
+from interleave_service.worker.migrations import upgrade_archive
+from interleave_service.worker.scratch import Scratch
 from interleave_service.worker.stretches import stretches
 
 _SHARED = "archive"
@@ -46,7 +45,7 @@ class Storage:
     def facts(self) -> Folder:
         if self.archive and self.facts_owner == _SHARED:
             return self.archive.folder / "facts"
-        return self.cache if self.cache and self.facts_owner else Folder.at(self._temporary)
+        return self.cache if self.cache and self.facts_owner else Folder.at(self._scratch.path / "facts")
 
     @property
     def facts_owner(self) -> str | None:
@@ -58,10 +57,8 @@ class Storage:
         return f"{gethostname()}:{self.cache}" if self.cache else None
 
     @cached_property
-    def _temporary(self) -> str:
-        folder = mkdtemp(prefix="interleave-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return folder
+    def _scratch(self) -> Scratch:
+        return Scratch()
 
     def files(self, log: Log) -> list[File]:
         return self.archive.files(log.name) if self.archive else []
@@ -83,16 +80,10 @@ class Storage:
             lease.confirm()
             self.archive = self.archive or open_archive(self.store)
             with self.archive.changing(lease) if self.archive else nullcontext():
-                if self.archive and not self.archive.adopted:
-                    self.archive.adopt([log.name for log in LISTING.read(self.store).logs()])
+                if self.archive:
+                    upgrade_archive(self.store, self.archive)
                 yield
             lease.confirm()
-
-    def adopt(self) -> None:
-        """Give an archive of format 1 its manifest now, as any change would."""
-        if self.archive and not self.archive.adopted:
-            with self.changing():
-                pass
 
     def _archived(self, log: Log, files: list[File]) -> Iterator[pa.Table]:
         if self.archive:
@@ -103,5 +94,8 @@ class Storage:
 def _run_on_dask(address: str, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
     # A connection of its own each time: most jobs need none, and the scheduler may have been restarted.
     if tasks := list(tasks):
-        with runner(address) as run:
-            yield from run(function, tasks)
+        try:
+            with runner(address) as run:
+                yield from run(function, tasks)
+        except ClusterError as error:  # it ends the whole job, which may hold the archive's lease
+            raise StoreError(str(error)) from None

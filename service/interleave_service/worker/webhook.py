@@ -26,6 +26,7 @@ from interleave.transport import proxy_for
 from interleave_service.settings import webhook_key
 from interleave_service.store import Store
 from interleave_service.store.documents import Document
+from interleave_service.worker.privacy import without_units
 
 AUTO_PAUSED = "Paused automatically"
 TIMEOUT = 15.0  # seconds for a whole attempt
@@ -126,7 +127,7 @@ def announce(store: Store, experiment: Experiment, report: Mapping[str, Any]) ->
 
 
 def retired_in(report: Mapping[str, Any]) -> list[str]:
-    board = report.get("leaderboard")  # a report that an earlier release stored has none
+    board = report.get("leaderboard")
     return [place["ranker"] for place in board["places"] if place["status"] == "retired"] if board else []
 
 
@@ -177,8 +178,8 @@ def _next(store: Store, url: str) -> Message | None:
 
 async def _post(url: str, secret: str, message: Message) -> httpx.Response | str:
     """The answer without its body, or why there was none."""
-    sent = str(int(time.time()))
-    signature = hmac.digest(webhook_key(secret), f"{message.id}.{sent}.{message.body}".encode(), sha256)
+    sent, body = str(int(time.time())), without_units(message.body.encode())
+    signature = hmac.digest(webhook_key(secret), f"{message.id}.{sent}.".encode() + body, sha256)
     headers = {"content-type": "application/json", "webhook-id": message.id, "webhook-timestamp": sent}
     headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
     try:
@@ -187,7 +188,7 @@ async def _post(url: str, secret: str, message: Message) -> httpx.Response | str
             transport = await asyncio.to_thread(lambda: httpx.AsyncHTTPTransport(proxy=proxy_for(url)))
             async with (
                 httpx.AsyncClient(transport=transport, timeout=None, follow_redirects=False) as http,
-                http.stream("POST", url, content=message.body, headers=headers) as response,
+                http.stream("POST", url, content=body, headers=headers) as response,
             ):
                 return response
     except TimeoutError:
