@@ -20,6 +20,7 @@ COUNTS_ITS_REJECTIONS = "interleave/2"  # such a client reports them as drops, s
 
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 GivenId = Text | Integer
+Seed = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH + 20)] | Integer  # with room for its failures
 Ids = Annotated[list[GivenId], Meta(max_length=limits.RANKING_LENGTH)]
 ContextValue = Annotated[str, Meta(max_length=limits.ID_LENGTH)] | Integer | float | bool | None
 
@@ -90,7 +91,7 @@ class MixRequest(Struct, forbid_unknown_fields=True, gc=False):
     query: Query | Integer | None = None
     length: Position | None = None
     offset: Depth = 0
-    seed: GivenId | None = None
+    seed: Seed | None = None
     exclude: Annotated[list[GivenId], Meta(max_length=limits.BATCH_RECORDS)] | None = None
     pinned: dict[Position, GivenId] | None = None
     context: Annotated[dict[Label, ContextValue], Meta(max_length=limits.CONTEXT_KEYS)] | None = None
@@ -101,7 +102,8 @@ class MixRequest(Struct, forbid_unknown_fields=True, gc=False):
 class MixAnswer(Struct, omit_defaults=True, gc=False):
     """`impression` is null where the page was not logged. `reason` is "mixed", or why the page is not.
 
-    `shown_by` comes only with a counterfactual page, and names its ranker.
+    `shown_by` comes only with a counterfactual page, and names its ranker. `failed` are the rankers that the page
+    lacks, as they failed for it or for an earlier page of its search.
     """
 
     items: list[str | int]
@@ -110,6 +112,7 @@ class MixAnswer(Struct, omit_defaults=True, gc=False):
     reason: str
     shown_by: str | None = None
     record: Impression | None = None
+    failed: list[str] = []
 
 
 class RankersRequest(Struct, forbid_unknown_fields=True, gc=False):
@@ -117,7 +120,7 @@ class RankersRequest(Struct, forbid_unknown_fields=True, gc=False):
 
     unit: GivenId
     query: Query | Integer | None = None
-    seed: GivenId | None = None
+    seed: Seed | None = None
     arm: Label | None = None
 
 

@@ -3,6 +3,7 @@
 The client and the service take the same steps: `new_search`, `admit`, `rankers_needed`, and then `answer_search`.
 """
 
+import re
 from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 from hashlib import blake2b
@@ -27,6 +28,8 @@ from interleave.schedule import meeting, naming
 Given = Container[str] | None  # the rankers that a caller has; None for all
 
 _random = Random()
+_OURS = "5eed"  # starts each seed that is made here, so that one which comes back is known to have had a page
+_REMEMBERING = re.compile(r"(.+)~failed([0-9]{1,10})", re.DOTALL)
 _DUEL = ", as this search is between {} and {} (ask /rankers with the same unit, query and seed)"
 
 
@@ -41,6 +44,7 @@ class Search(Struct, frozen=True, gc=False):
         offset: The slots on earlier pages.
         exclude: Items to leave out.
         pinned: Items by the position that they must have, from 1.
+        failed: A digit for the index of each ranker that failed on an earlier page.
     """
 
     unit: str
@@ -50,10 +54,23 @@ class Search(Struct, frozen=True, gc=False):
     offset: int = 0
     exclude: Iterable[Id] | None = None
     pinned: Mapping[int, Id] | None = None
+    failed: str = ""
 
     def __post_init__(self) -> None:
         if self.exclude is not None:  # a fallback reads it again
             force_setattr(self, "exclude", rereadable(self.exclude))
+
+    @property
+    def given_seed(self) -> str:
+        """The seed as callers have it, which remembers failures. They are no part of the search key."""
+        return f"{self.seed}~failed{self.failed}" if self.failed else self.seed
+
+    def has_had_a_page(self) -> bool:
+        """For a search whose seed the caller gave."""
+        return bool(self.offset or self.failed) or self.seed.startswith(_OURS)
+
+    def left_out(self, experiment: Experiment) -> list[str]:
+        return [ranker for at, ranker in enumerate(experiment.rankers) if str(at) in self.failed]
 
 
 class Served(Struct, frozen=True, gc=False):
@@ -100,11 +117,16 @@ class Served(Struct, frozen=True, gc=False):
 
 
 class SearchResult(Struct, frozen=True, gc=False):
-    """The items to show. `served` is what to log; it is None for a fallback, and `reason` then says why."""
+    """The items to show. `served` is what to log; it is None for a fallback, and `reason` then says why.
+
+    `seed` asks for the search's other pages. `failed` are the rankers whose failure changed this one.
+    """
 
     items: list[Any]
     reason: str
+    seed: str
     served: Served | None = None
+    failed: list[str] = []
 
     @property
     def shown_by(self) -> str | None:
@@ -125,8 +147,12 @@ def new_search(
     if type(query) is not str:
         query = "" if query is None else as_text(query, "query")
     # An empty seed is a form field left blank. Used as it is, it would fix the coins of a unit and query.
-    seed = new_seed(offset) if seed is None or seed == "" else as_text(seed, "seed")
-    return Search(unit_text(unit), query, seed, length, offset, exclude, pinned)
+    if seed is None or seed == "":
+        return Search(unit_text(unit), query, new_seed(offset), length, offset, exclude, pinned)
+    seed, failed = as_text(seed, "seed"), ""
+    if remembering := _REMEMBERING.fullmatch(seed):
+        seed, failed = remembering.groups()
+    return Search(unit_text(unit), query, seed, length, offset, exclude, pinned, failed)
 
 
 def unit_text(unit: Id) -> str:
@@ -140,7 +166,7 @@ def new_seed(offset: int) -> str:
     if offset:
         raise InputError("a later page needs the seed of the first page")
     # os.urandom would give up the GIL on every page. The clock parts forked processes, which share the generator.
-    return (_random.getrandbits(96) ^ time_ns()).to_bytes(12).hex()
+    return _OURS + (_random.getrandbits(80) ^ time_ns()).to_bytes(10).hex()
 
 
 def context_text(value: object) -> str:
@@ -204,14 +230,42 @@ def answer_search(
     rankings: Rankings,
     preferred: Iterable[str],
 ) -> SearchResult:
-    """The experiment's page for a unit that `admit` let in, and else a fallback from the `preferred` rankers."""
-    if experiment is None or isinstance(admission, str):
+    """The experiment's page for a unit that `admit` let in, and else a fallback from the `preferred` rankers.
+
+    A page without a ranker is a slice of another list than one with it. So one that has failed stays out of the search,
+    unless no other answers.
+    """
+    if experiment is None:
         return fall_back(search, rankings, preferred, str(admission))
-    served = serve(experiment, admission, search, rankings)
-    if served.reason != MIXED and served.needs_substitute(rankings):
-        return fall_back(search, rankings, preferred, served.reason)
-    check_depth(served)
-    return SearchResult(served.mix.items, served.reason, served)
+    if search.failed:
+        left_out = dict.fromkeys(search.left_out(experiment))
+        without = {**rankings, **left_out}
+        rankings = without if _any_answered(without) else {**left_out, **rankings}
+    if isinstance(admission, str):
+        result = fall_back(search, rankings, preferred, admission)
+        changed = rankings.get(experiment.rankers[0], ()) is None
+    else:
+        served = serve(experiment, admission, search, rankings)
+        changed = served.reason == "ranker_failed"
+        if changed and served.needs_substitute(rankings):
+            result = fall_back(search, rankings, preferred, served.reason)
+        else:
+            check_depth(served)
+            result = SearchResult(served.mix.items, served.reason, search.given_seed, served)
+    return _remembering_failures(result, experiment, search, rankings) if changed else result
+
+
+def _remembering_failures(
+    result: SearchResult, experiment: Experiment, search: Search, rankings: Rankings
+) -> SearchResult:
+    failed = {str(at): ranker for at, ranker in enumerate(experiment.rankers) if rankings.get(ranker, ()) is None}
+    if _any_answered(rankings):  # an empty page leaves nothing to repeat
+        search = replace(search, failed="".join(failed))
+    return replace(result, seed=search.given_seed, failed=list(failed.values()))
+
+
+def _any_answered(rankings: Rankings) -> bool:
+    return any(ranking is not None for ranking in rankings.values())
 
 
 def check_depth(served: Served) -> None:
@@ -222,7 +276,7 @@ def check_depth(served: Served) -> None:
 
 def fall_back(search: Search, rankings: Rankings, preferred: Iterable[str], reason: str) -> SearchResult:
     """One ranker's own page, which is no part of the experiment."""
-    return SearchResult(unmixed(fallback_ranking(rankings, preferred), search), reason)
+    return SearchResult(unmixed(fallback_ranking(rankings, preferred), search), reason, search.given_seed)
 
 
 def fallback_ranking(rankings: Rankings, preferred: Iterable[str]) -> Iterable[Any] | None:

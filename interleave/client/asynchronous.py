@@ -7,8 +7,9 @@ from functools import wraps
 from typing import Any, ParamSpec, Self
 
 from interleave.base.ids import Id
+from interleave.base.times import When
 from interleave.client.backend import EXIT_SECONDS, WAIT_SECONDS
-from interleave.client.base_client import DEADLINE, BaseClient, Moment
+from interleave.client.base_client import DEADLINE, BaseClient
 from interleave.client.items import Key
 from interleave.client.page import Page
 from interleave.client.rankers import AsyncRanker
@@ -57,7 +58,7 @@ class AsyncClient(BaseClient):
         key: Key | None = None,
         deadline: float = DEADLINE,
         defer: bool = False,
-        time: Moment | None = None,
+        time: When | None = None,
     ) -> Page:
         """As `Client.mix`. A ranker may also be an async function or an awaitable, and is cancelled if it is late."""
         pending = self._prepare(experiment, rankings, unit, query, seed, length, offset, exclude, pinned, arm, deadline)
@@ -74,11 +75,11 @@ class AsyncClient(BaseClient):
         return await asyncio.to_thread(self._backend.refresh, timeout)
 
     async def flush(self, timeout: float = WAIT_SECONDS) -> bool:
-        """True once everything queued is stored. False after `timeout`, or if a record was dropped since last time."""
+        """True once everything queued is stored. False after `timeout`, or if `dropped` has grown since last time."""
         return await asyncio.to_thread(self._backend.flush, timeout)
 
     async def close(self, timeout: float = EXIT_SECONDS) -> None:
-        """Deliver what can be delivered in `timeout` seconds, and spool the rest. Exit does the same."""
+        """Deliver what can be delivered in `timeout` seconds, and leave the rest in the spool."""
         await asyncio.to_thread(self._backend.close, timeout)
 
     async def __aenter__(self) -> Self:

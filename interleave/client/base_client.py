@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from contextlib import suppress
 from pathlib import Path
 from time import time as now
 from typing import Any, SupportsFloat
 
 from interleave.base.errors import InputError
 from interleave.base.ids import Id, as_text
+from interleave.base.times import When
 from interleave.client.backend import Backend, ServiceBackend
 from interleave.client.checks import (
     check_deadline,
@@ -21,7 +22,7 @@ from interleave.client.checks import (
 )
 from interleave.client.items import Key, Objects, Ranked
 from interleave.client.page import Exposure, Page, Unlogged
-from interleave.client.parcels import Destination
+from interleave.client.parcels import Destination, encoded
 from interleave.client.pending import PendingPage
 from interleave.client.problems import Problems
 from interleave.client.rankers import RankerRunner
@@ -29,6 +30,7 @@ from interleave.client.salvage import salvaged_items, salvaged_search
 from interleave.client.spool import default_root
 from interleave.enrolment import Assignment
 from interleave.experiment import CLICK, DAY
+from interleave.log.refusals import cause_of, event_type
 from interleave.serving import (
     admit,
     answer_search,
@@ -42,8 +44,8 @@ from interleave.serving import (
 )
 from interleave.transport import Address
 
-Moment = float | datetime
 DEADLINE = 0.25
+LATER_DEADLINE = 5.0  # without a ranker that an earlier page had, a page would repeat some items and skip others
 
 
 class BaseClient:
@@ -71,7 +73,7 @@ class BaseClient:
             refresh_interval: Seconds between fetches of the experiments.
             stale_after: Mixing stops when the experiments could not be refreshed for this many seconds.
             start_timeout: The most seconds to wait for the first fetch.
-            spool: The folder for what is undelivered at exit.
+            spool: The folder for what is undelivered.
         """
         if not (queue_size >= 1 and 0 < refresh_interval < stale_after and refresh_interval <= DAY):
             raise InputError("queue_size must be at least 1, and refresh_interval above 0 and below stale_after")
@@ -90,6 +92,11 @@ class BaseClient:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._backend}>"
 
+    @property
+    def dropped(self) -> int:
+        """How many of this process's records were refused or given up, by the client or by the service."""
+        return self._backend.dropped
+
     def enrolled(self, experiment: str, unit: Id, *, arm: str | None = None) -> bool:
         """Whether `mix` would now give this unit a page of the experiment, in any arm. It logs nothing.
 
@@ -105,19 +112,22 @@ class BaseClient:
             self._failed("enrolled answers False", error)
             return False
 
-    def _shown(self, page: Page, *, time: Moment | None = None) -> None:
+    def _shown(self, page: Page, *, time: When | None = None) -> None:
         """Log a page that was mixed with `defer=True`. For any other page it does nothing.
 
         Args:
             page: What `mix` gave.
-            time: When it happened, as a datetime or seconds since 1970; by default now.
+            time: When it happened, as a datetime, RFC 3339, or seconds or milliseconds since 1970; by default now.
         """
-        try:
-            if page.deferred is not None:
-                self._backend.follow_fork()
+        if not isinstance(page, Page):
+            self._failed("a page is not logged", InputError("shown takes the page that mix gave"))
+        elif page.deferred is not None:
+            try:
                 self._log(page.deferred, time)
-        except Exception as error:
-            self._failed("a page is not logged", error)
+            except Exception as error:
+                self._refused("a page", page.deferred.destination, error)
+            else:
+                self._expose(page.deferred)
 
     def _click(
         self,
@@ -127,7 +137,7 @@ class BaseClient:
         *,
         position: int | None = None,
         id: Id | None = None,
-        time: Moment | None = None,
+        time: When | None = None,
     ) -> None:
         """Log a click.
 
@@ -137,7 +147,7 @@ class BaseClient:
             item: The id of the item.
             position: Where the user saw it, from 1 on the first page.
             id: The event's own id, if it has one.
-            time: When it happened, as a datetime or seconds since 1970; by default now.
+            time: When it happened, as a datetime, RFC 3339, or seconds or milliseconds since 1970; by default now.
         """
         if impression:
             self._event(
@@ -152,7 +162,7 @@ class BaseClient:
         item: Id | None = None,
         value: SupportsFloat | None = None,
         id: Id | None = None,
-        time: Moment | None = None,
+        time: When | None = None,
         experiment: str | None = None,
         impression: str | None = None,
         position: int | None = None,
@@ -165,22 +175,24 @@ class BaseClient:
             item: The item's id. A guardrail event has none.
             value: Such as a price.
             id: Such as the order's. Give one if the same event may be logged twice.
-            time: When it happened, as a datetime or seconds since 1970; by default now.
+            time: When it happened, as a datetime, RFC 3339, or seconds or milliseconds since 1970; by default now.
             experiment: The name of the impression's experiment.
             impression: The page's `impression`.
             position: Where the user saw the item, from 1 on the first page.
         """
+        destination = Destination("events")
         try:
             if experiment is not None and not impression and unit is None:
                 return  # the page was no part of the experiment
             if experiment is None and (impression or type == CLICK):
                 raise InputError("a click, or an event that names an impression, must name its experiment too")
-            destination = self._events_destination(experiment)
-            self._backend.put(
-                (destination, checked_event(type, impression or None, unit, item, value, id, time, position))
-            )
+            if experiment is not None:
+                found = self._backend.find(experiment)
+                destination = Destination("events", *((found.name, found.id) if found else (checked_name(experiment),)))
+            event = checked_event(type, impression or None, unit, item, value, id, time, position)
+            self._backend.put(destination, event)
         except Exception as error:
-            self._failed("an event is not logged", error)
+            self._refused("an event", destination, error, type)
 
     def _alias(self, guest: Id, account: Id) -> None:
         """A guest logged in, so that the conversions of either may follow the clicks of the other.
@@ -192,19 +204,9 @@ class BaseClient:
         try:
             alias = checked_alias(guest, account)
             if as_text(guest) != as_text(account):
-                self._backend.follow_fork()
-                self._backend.put((Destination("aliases"), alias))
+                self._backend.put(Destination("aliases"), alias)
         except Exception as error:
-            self._failed("an alias is not logged", error)
-
-    def _events_destination(self, name: str | None) -> Destination:
-        if name is None:
-            self._backend.follow_fork()
-            return Destination("events")
-        experiment = self._backend.find(name)
-        if experiment is None:
-            return Destination("events", checked_name(name))
-        return Destination("events", name, experiment.id)
+            self._refused("an alias", Destination("aliases"), error)
 
     def _prepare(
         self,
@@ -246,6 +248,10 @@ class BaseClient:
             else:
                 search = keeping_its_pair(experiment, admission, search, seed, rankings)
                 needed = _given(rankers_needed(experiment, admission, search, rankings), rankings)
+                if seed not in (None, "") and search.has_had_a_page():
+                    deadline = max(deadline, LATER_DEADLINE)
+            if search.failed and experiment is not None:
+                needed = [ranker for ranker in needed if ranker not in search.left_out(experiment)]
             return PendingPage(name, search, rankings, control, needed, deadline, admission, experiment)
         except Exception as error:
             self._failed(f"the experiment {name!r} serves its control", error)
@@ -265,7 +271,7 @@ class BaseClient:
         key: Key | None,
         context: Mapping[str, object] | None,
         defer: bool,
-        time: Moment | None,
+        time: When | None,
     ) -> Page:
         """The page from the rankers' answers, logged unless it is deferred or a fallback."""
         experiment, search, preferred = pending.experiment, pending.search, (pending.control,)
@@ -282,19 +288,24 @@ class BaseClient:
                 items = objects.restore(result.items)
             served = result.served
             if served is None or experiment is None:
-                return Page(items, None, search.seed, result.reason)
+                return Page(items, None, result.seed, result.reason, failed=result.failed or _failures(ranked))
             check_loggable(served)
             unlogged = Unlogged(pending.name, experiment.id, served, checked_context(context) if context else None)
             if not defer:
                 self._log(unlogged, time)
+                self._expose(unlogged)
             deferred = unlogged if defer else None
-            return Page(items, served.impression, search.seed, result.reason, deferred, result.shown_by)
+            return Page(items, served.impression, result.seed, result.reason, deferred, result.shown_by, result.failed)
         except Exception as error:
             self._failed(f"the experiment {pending.name!r} serves its control", error)
-            return Page(salvaged_items(fallback_ranking(ranked, preferred), search, key), None, search.seed, "error")
+            items = salvaged_items(fallback_ranking(ranked, preferred), search, key)
+            return Page(items, None, search.given_seed, "error", failed=_failures(ranked))
 
-    def _log(self, page: Unlogged, time: Moment | None) -> None:
-        self._backend.put((page, now() if time is None else checked_time(time)))
+    def _log(self, page: Unlogged, time: When | None) -> None:
+        record = page.served.record(now() if time is None else checked_time(time), page.context)
+        self._backend.put(page.destination, encoded(record))
+
+    def _expose(self, page: Unlogged) -> None:
         if self._on_exposure is not None:
             served = page.served
             try:
@@ -304,10 +315,19 @@ class BaseClient:
             except Exception as error:
                 self._failed("on_exposure failed", error)
 
+    def _refused(self, what: str, destination: Destination, error: Exception, type: object = None) -> None:
+        with suppress(RuntimeError):  # a forked child that can start no thread
+            self._backend.refuse(destination, cause_of(error), event_type(type))
+        self._failed(f"{what} is not logged", error)
+
     def _failed(self, what: str, error: Exception) -> None:
         if self._strict:
             raise error
         self._problems.error(what, error)
+
+
+def _failures(ranked: Ranked) -> list[str]:
+    return [name for name, ranking in ranked.items() if ranking is None]
 
 
 def _given(needed: list[str], rankings: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,6 @@
 """The service's limits, applied before a page is shown. A test holds them equal to those of the record types."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from operator import index
 from time import time as now
 from typing import Any
@@ -13,6 +13,7 @@ from interleave.base.ids import as_text
 from interleave.base.times import live_seconds
 from interleave.client.parcels import encoded
 from interleave.experiment import Name
+from interleave.log.refusals import in_words, must_be
 from interleave.records import FORMAT, Alias, Context, Event, default_event_id
 from interleave.serving import Served, context_text
 
@@ -69,32 +70,50 @@ def checked_name(name: str) -> str:
 
 def checked_event(
     type: str, impression: str | None, unit: Any, item: Any, value: Any, id: Any, time: Any, position: Any
-) -> msgspec.Raw:
+) -> bytes:
     """The event as it is sent. Its id and time are fixed here, so that a retry or a late delivery changes neither."""
-    try:
-        unit = None if unit is None else as_text(unit, "unit")
-        value = None if value is None else float(value)
-        time = None if time is None else checked_time(time)
-        fields = {
-            "id": default_event_id(impression, unit, value, time) if id is None else as_text(id, "id"),
-            "time": now() if time is None else time,
-            "type": as_text(type, "type"),
-            "impression": impression,
-            "unit": unit,
-            "item": None if item is None else as_text(item),
-            "value": value,
-            "position": None if position is None else index(position),
-        }
-        msgspec.convert({"v": FORMAT, **fields}, Event)
-        return encoded({name: field for name, field in fields.items() if field is not None})
-    except (TypeError, ValueError) as error:
-        raise InputError(f"bad event: {error}") from None
+    unit = None if unit is None else _text(unit, "unit")
+    impression = None if impression is None else _text(impression, "impression")
+    value = None if value is None else _number(float, value, "value")
+    time = None if time is None else checked_time(time)
+    fields = {
+        "id": default_event_id(impression, unit, value, time) if id is None else _text(id, "id"),
+        "time": now() if time is None else time,
+        "type": _text(type, "type"),
+        "impression": impression,
+        "unit": unit,
+        "item": None if item is None else _text(item, "item"),
+        "value": value,
+        "position": None if position is None else _number(index, position, "position"),
+    }
+    _check({"v": FORMAT, **fields}, Event)
+    return encoded({name: field for name, field in fields.items() if field is not None})
 
 
-def checked_alias(guest: Any, account: Any) -> msgspec.Raw:
+def checked_alias(guest: Any, account: Any) -> bytes:
+    fields = {"guest": _text(guest, "guest"), "account": _text(account, "account")}
+    _check({"v": FORMAT, "time": 0, **fields}, Alias)
+    return encoded(fields)
+
+
+def _text(value: Any, field: str) -> str:
+    text = as_text(value, field)
     try:
-        fields = {"guest": as_text(guest, "guest"), "account": as_text(account, "account")}
-        msgspec.convert({"v": FORMAT, "time": 0, **fields}, Alias)
-        return encoded(fields)
+        text.encode()
+    except UnicodeError:
+        raise InputError(f"{field} must be whole text, without a lone surrogate") from None
+    return text
+
+
+def _number(read: Callable[[Any], float], value: Any, field: str) -> float:
+    try:
+        return read(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{must_be(field)}, not {value!r:.100}") from None
+
+
+def _check(fields: dict[str, Any], kind: type) -> None:
+    try:
+        msgspec.convert(fields, kind)
     except ValueError as error:
-        raise InputError(f"bad alias: {error}") from None
+        raise InputError(in_words(error)) from None

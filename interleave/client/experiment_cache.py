@@ -1,16 +1,16 @@
 """The service's experiments, kept fresh by a background thread."""
 
+import os
 import threading
 from time import monotonic
 
 import msgspec
 
 from interleave.client.problems import Problems, log
+from interleave.client.waiting import Bell, until
 from interleave.experiment import Experiment
 from interleave.protocol import EXPERIMENTS, UnreadExperiments
 from interleave.transport import Transport
-
-HURRIED_PAUSE = 0.05
 
 
 class ExperimentCache:
@@ -20,41 +20,38 @@ class ExperimentCache:
         self._transport = transport
         self._interval = interval
         self._problems = Problems()
-        self._waiters: list[threading.Event] = []
-        self._wake = threading.Event()
-        self._stopped = threading.Event()
+        self._bell = Bell()
+        self._pid = os.getpid()
+        self._begun = self._ended = 0
+        self._stopped = False
         self._reachable = True
         threading.Thread(target=self._run, name="interleave-refresh", daemon=True).start()
 
     def refresh(self, timeout: float) -> bool:
         """Wait for a fetch that starts after this call. The thread does it, so no slow step outlasts `timeout`."""
-        done = threading.Event()
-        self._waiters.append(done)
-        self._wake.set()
-        return not self._stopped.is_set() and done.wait(timeout) and self._reachable
+        wanted = self._begun + 1
+        self._bell.ring()
+        return not self._stopped and until(lambda: self._ended >= wanted, timeout) and self._reachable
 
     def missed(self, name: str) -> None:
         """The experiment may have just been created. A misspelt name must not make every request fetch."""
         if self._problems.is_new(name):
-            self._wake.set()
+            self._bell.ring()
 
     def stop(self) -> None:
-        self._stopped.set()
-        self._wake.set()
+        self._stopped = True
+        self._bell.ring()
 
     def _run(self) -> None:
-        while not self._stopped.is_set():
-            self._wake.wait(self._interval)
-            self._wake.clear()
-            waiters = [self._waiters.pop() for _ in range(len(self._waiters))]
+        self._bell.wait(self._interval)
+        while not self._stopped and self._pid == os.getpid():  # under gevent this is a greenlet, which a fork copies
+            self._begun += 1
             try:
-                if not self._stopped.is_set():
-                    self._fetch()
+                self._fetch()
             except Exception as error:
                 self._problems.error("the experiments could not be refreshed", error)
-            for waiter in waiters:
-                waiter.set()
-            self._stopped.wait(HURRIED_PAUSE)
+            self._ended = self._begun
+            self._bell.wait(self._interval)
         self._transport.close()
 
     def _fetch(self) -> None:

@@ -26,7 +26,8 @@ class Page(Struct, frozen=True):
 
     `impression` goes with the page's clicks, and is None if the page is no part of the experiment. `seed` asks for
     later pages of the same search. `deferred` is for `Client.shown`. `shown_by` names the ranker of a counterfactual
-    page, and is None for any other.
+    page, and is None for any other. `failed` names the rankers that failed, for this page or an earlier one of its
+    search.
     """
 
     items: list[Any]
@@ -35,9 +36,11 @@ class Page(Struct, frozen=True):
     reason: str
     deferred: Unlogged | None = None
     shown_by: str | None = None
+    failed: list[str] = []
 
     def __repr__(self) -> str:
-        return f"Page(items={self.items}, impression={self.impression!r}, seed={self.seed!r}, reason={self.reason!r})"
+        shown = ["items", "impression", "seed", "reason"] + ["failed"] * bool(self.failed)
+        return f"Page({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
 class Exposure(Struct, frozen=True):

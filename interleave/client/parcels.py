@@ -1,14 +1,14 @@
 """Records on their way to the service."""
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from interleave.protocol import experiment_path
 
 MOST_RECORDS = 2_000
 MOST_BYTES = 2**20  # before compression, and so within the default limit of common proxies
 
-_encoder = msgspec.json.Encoder(enc_hook=str.__str__)  # ids may be of a subclass of str, such as numpy's
+encoded = msgspec.json.Encoder(enc_hook=str.__str__).encode  # ids may be of a subclass of str, such as numpy's
 
 
 class Destination(Struct, frozen=True, gc=False):
@@ -25,11 +25,14 @@ class Destination(Struct, frozen=True, gc=False):
         return experiment_path(self.experiment, self.kind, self.experiment_id)
 
 
+Records = dict[Destination, list[bytes]]
+
+
 class Parcel(Struct, eq=False):
     """The records of one request. `faults` counts the times that the service answered, but neither took nor refused."""
 
-    destination: Destination = msgspec.field(name="route")  # as spools on disk have it
-    records: list[Raw]
+    destination: Destination
+    records: list[bytes]
     faults: int = 0
 
     @property
@@ -37,7 +40,7 @@ class Parcel(Struct, eq=False):
         return sum(map(len, self.records))
 
     def body(self) -> bytes:
-        return msgspec.json.encode({self.destination.kind: self.records})
+        return b"{%b:[%b]}" % (encoded(self.destination.kind), b",".join(self.records))
 
     def halves(self) -> list["Parcel"]:
         middle = len(self.records) // 2
@@ -49,5 +52,5 @@ class Parcel(Struct, eq=False):
         return [parcel for half in self.halves() for parcel in half.within_limits()]
 
 
-def encoded(record: object) -> Raw:
-    return Raw(_encoder.encode(record))
+def parcels_of(records: Records) -> list[Parcel]:
+    return [parcel for to, each in records.items() for parcel in Parcel(to, each).within_limits()]

@@ -24,9 +24,14 @@ class PendingPage(Struct, frozen=True, gc=False):
     experiment: Experiment | None = None
 
     def substitutes(self, ranked: Ranked) -> list[str]:
-        """If every ranker that ran has failed, those to try next: the control, or else all that are left."""
+        """If every ranker that ran has failed, those to try next: the control, or else all that are left.
+
+        Those that failed on an earlier page come last.
+        """
         for ranking in ranked.values():
             if ranking is not None:
                 return []
         rest = [name for name in self.rankings if name not in ranked]
+        left_out = self.search.left_out(self.experiment) if self.experiment else []
+        rest = [name for name in rest if name not in left_out] or rest
         return [self.control] if self.control in rest else rest

@@ -4,6 +4,9 @@ import logging
 from collections.abc import Hashable
 from traceback import walk_tb
 
+from interleave.base.errors import InputError
+from interleave.log.refusals import cause_of
+
 log = logging.getLogger("interleave")
 
 MOST_REMEMBERED = 1_000
@@ -24,7 +27,8 @@ class Problems:
             log.warning("%s", message)
 
     def error(self, what: str, error: BaseException) -> None:
-        """Errors from one line of code are one problem, whatever values their messages quote."""
+        """Errors from one line of code and about one field are one problem, whatever values their messages quote."""
         origin = [(frame.f_code, line) for frame, line in walk_tb(error.__traceback__)][-1:]
-        if self.is_new((what, type(error), *origin)):
+        field = cause_of(error) if isinstance(error, InputError) else None
+        if self.is_new((what, type(error).__name__, field, *origin)):
             log.error("%s: %s (repeats are not logged)", what, error, exc_info=error)

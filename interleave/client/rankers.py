@@ -3,12 +3,12 @@
 import asyncio
 import inspect
 import os
+import queue
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import partial
-from queue import SimpleQueue
 from time import monotonic
 from typing import Any
 
@@ -28,7 +28,7 @@ class RankerRunner:
 
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
-        self._threads = _Threads()
+        self._threads: _Threads | None = None  # made at first use, by when gevent has patched what it will
 
     def run(self, pending: PendingPage, names: list[str]) -> Ranked:
         ranked: Ranked = {}
@@ -83,7 +83,7 @@ class RankerRunner:
         return self._submit(partial(_call_plain, ranker))
 
     def _submit(self, call: Callable[[], Any]) -> Future[Any]:
-        if self._threads.pid != os.getpid():
+        if self._threads is None or self._threads.pid != os.getpid():
             self._threads = _Threads()
         return self._threads.submit(partial(copy_context().run, call))
 
@@ -118,7 +118,7 @@ class _Threads:
 
     def __init__(self) -> None:
         self.pid = os.getpid()
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
         self._idle = threading.Semaphore(0)
         self._unstarted = threading.Semaphore(MOST_THREADS)
 

@@ -1,144 +1,162 @@
 """The background thread that delivers the outbox and the spool. Every record has its id, so a retry is harmless."""
 
+import os
 import random
 import threading
-from contextlib import suppress
-from pathlib import Path
+from collections import Counter
 from time import monotonic
 
-from interleave.client.endings import Endings
-from interleave.client.experiment_cache import ExperimentCache
-from interleave.client.outbox import Entry, Outbox
-from interleave.client.page import Unlogged
-from interleave.client.parcels import Destination, Parcel
+import msgspec
+
+from interleave.client.outbox import Outbox
+from interleave.client.parcels import MOST_RECORDS, Destination, Parcel
 from interleave.client.problems import Problems, log
 from interleave.client.spool import Spool
+from interleave.client.waiting import Bell, until
 from interleave.protocol import Receipt
 from interleave.transport import Transport
 
-LINGER = 0.25
-PROMPT_RECORDS = 500
+# The sender rests for longer after a larger batch. So a lone record leaves at once, and a stream in few requests.
+REST_FOR_EACH, LONGEST_REST = 0.015, 0.25
 FIRST_PAUSE, LONGEST_PAUSE, LONGEST_PAUSE_IN_FLUSH = 0.1, 5.0, 0.5
+SURVEY_INTERVAL = 1.0
+OTHERS_SECONDS = 2 * LONGEST_REST
 
-TRY_LATER = {0, 408, 429, 502, 503, 504}
+TRY_LATER = {0, 401, 403, 408, 429, 502, 503, 504}
 NO_SUCH_EXPERIMENT = {404, 409, 410}
-BAD_KEY = {401, 403}
 
 
 class Sender:
-    def __init__(
-        self, transport: Transport, cache: ExperimentCache, outbox: Outbox, spool: Spool, endings: Endings
-    ) -> None:
+    """It works in numbered rounds. One that succeeds has delivered all that was put before it began."""
+
+    def __init__(self, transport: Transport, spool: Spool, capacity: int) -> None:
+        self.outbox = Outbox(spool, capacity)
         self._transport = transport
-        self._cache = cache
-        self._outbox = outbox
         self._spool = spool
-        self._endings = endings
-        self._spilling = threading.RLock()
+        self._batch = min(capacity // 2, MOST_RECORDS)
         self._problems = Problems()
-        self._waiters: set[threading.Event] = set()
-        self._wake = threading.Event()
-        self._stopped = False
-        self._pause = 0.0
-        self._claimed: Path | None = None
+        self._bell = Bell()
+        self._pid = os.getpid()
+        self._closed = False
+        self._begun = self._ended = self._succeeded = 0
+        self._awaited: list[int] = []
+        self._pause = self._rest = self._ended_at = self._survey_at = 0.0
         self._dropped_at_flush = 0
         threading.Thread(target=self._run, name="interleave-send", daemon=True).start()
 
-    def put(self, entry: Entry) -> None:
-        outbox = self._outbox
-        if not outbox.has_room():
-            to = entry[0]
-            self._give_up(to.destination if isinstance(to, Unlogged) else to, 1, "the queue is full")
-            return
-        outbox.entries.append(entry)
-        if self._stopped:
-            with self._endings.postponed():
-                self._spill()
-        elif len(outbox.entries) == PROMPT_RECORDS:
-            self._wake.set()
+    def put(self, destination: Destination, record: bytes) -> None:
+        if not self.outbox.has_room():
+            self._give_up(Parcel(destination, [record]), "queue full", "the queue is full")
+        elif self.outbox.put(destination, record) in (1, self._batch):
+            self._bell.ring()
+        if self._closed:
+            self.outbox.leave()
+
+    def refuse(self, destination: Destination, cause: str, type: str | None) -> None:
+        self.outbox.drop(destination, 1, cause, type)
+        self._bell.ring()
+        if self._closed:
+            self.outbox.leave()
 
     def flush(self, timeout: float) -> bool:
-        done = threading.Event()
-        self._waiters.add(done)
-        self._wake.set()
-        delivered = not self._stopped and done.wait(timeout)
-        self._waiters.discard(done)
-        before, self._dropped_at_flush = self._dropped_at_flush, self._outbox.dropped
+        delivered = self._await_round(timeout, patient=True)
+        before, self._dropped_at_flush = self._dropped_at_flush, self.outbox.dropped
         return delivered and before == self._dropped_at_flush
 
-    def close(self, timeout: float) -> None:
-        with self._endings.postponed():
-            if not self._outbox.is_empty() or self._claimed:
-                self.flush(timeout)
-            self._stopped = True
-            self._wake.set()
-            self._spill()
-            if claimed := self._claimed:
-                self._spool.release(claimed)
+    def close(self, timeout: float, *, patient: bool) -> None:
+        """Unless it is `patient`, it does not try again to deliver what is safe in the spool."""
+        end = monotonic() + timeout
+        try:
+            if timeout > 0 and self._await_round(timeout, patient) and (others := self._spool.survey()):
+                # A pool's workers may be about to deliver these, and be ended as soon as their parent goes on.
+                until(lambda: not any(map(os.path.exists, others)), min(OTHERS_SECONDS, end - monotonic()))
+                self._await_round(end - monotonic(), patient=False)
+        finally:
+            self._closed = True
+            self._bell.ring()
+            self.outbox.leave()
 
-    def _spill(self) -> None:
-        """A parcel still in flight is spooled too, since it may never arrive."""
-        with self._spilling:  # a second caller must not end the process while the first still writes
-            if not (parcels := self._outbox.take_all()):
-                return
-            try:
-                self._spool.write(parcels)
-            except OSError as error:
-                self._problems.error("undelivered records are lost, as the spool cannot be written", error)
-                return
-        count = sum(len(parcel.records) for parcel in parcels)
-        self._problems.warn("spooled", f"{count} undelivered records wait in {self._spool.folder}")
+    def _await_round(self, timeout: float, patient: bool) -> bool:
+        wanted = self._begun + 1
+        self._awaited.append(wanted)
+        self._bell.ring()
+
+        def is_over() -> bool:
+            if patient or not self.outbox.is_spooled():
+                return self._closed or self._succeeded >= wanted
+            return self._closed or self._ended >= wanted
+
+        try:
+            until(is_over, timeout)
+        finally:
+            self._awaited.remove(wanted)
+        return self._succeeded >= wanted
+
+    def _is_stopped(self) -> bool:
+        return self._closed or self._pid != os.getpid()  # under gevent this is a greenlet, which a fork copies
+
+    def _due(self) -> float:
+        """When the next round begins."""
+        if max(self._awaited.copy(), default=0) > self._begun:
+            return 0.0
+        if self._pause:
+            return self._ended_at + (min(self._rest, LONGEST_PAUSE_IN_FLUSH) if self._awaited else self._rest)
+        if self.outbox.fresh:
+            return 0.0 if self.outbox.fresh >= self._batch else self._ended_at + self._rest
+        return self._survey_at
 
     def _run(self) -> None:
         jitter = random.SystemRandom()  # forked workers must not retry in step
-        failed_at, pause = 0.0, 0.0
-        while True:
-            self._wake.wait(min(LINGER, pause or LINGER))
-            self._wake.clear()
-            if self._stopped:
-                break
-            waiters = self._waiters.copy()
+        while not self._is_stopped():
+            if (early := self._due() - monotonic()) > 0:
+                self._bell.wait(early)
+                continue
+            self._begun += 1
             try:
-                parcels = self._outbox.pack()
-                if monotonic() - failed_at < (min(pause, LONGEST_PAUSE_IN_FLUSH) if waiters else pause):
-                    continue
-                delivered = self._send(parcels) and self._send_spool() and self._send(self._outbox.pack_drops())
+                # What a round gives up makes records of its own.
+                dropped = self.outbox.dropped
+                succeeded = self._deliver() and (dropped == self.outbox.dropped or self._deliver())
             except Exception as error:
                 self._problems.error("records could not be sent", error)
-                delivered = False
-            if delivered:
-                self._pause = pause = 0.0
-                for waiter in waiters:
-                    waiter.set()
+                succeeded = False
+            if succeeded:
+                self._succeeded, self._pause = self._begun, 0.0
             else:
                 self._pause = min(self._pause * 2 or FIRST_PAUSE, LONGEST_PAUSE)
-                failed_at, pause = monotonic(), self._pause * jitter.uniform(0.5, 1)
+                self._rest = self._pause * jitter.uniform(0.5, 1)
+                self._spool.survey()
+            self._ended, self._ended_at = self._begun, monotonic()
         self._transport.close()
+
+    def _deliver(self) -> bool:
+        """Parcels that met faults go last, so that one which the service cannot bear holds up no other."""
+        outbox = self.outbox
+        outbox.put_drops()
+        if not self._send_sound():
+            return False
+        count = outbox.collect()
+        self._rest = 0.0 if self._awaited else min(count * REST_FOR_EACH, LONGEST_REST)
+        if surveys := bool(self._awaited) or monotonic() >= self._survey_at:
+            self._survey_at = monotonic() + SURVEY_INTERVAL
+        while self._send_sound():
+            if not (surveys and outbox.adopt()):
+                return self._send(sorted(outbox.parcels, key=lambda parcel: parcel.faults))
+        return False
+
+    def _send_sound(self) -> bool:
+        return self._send([parcel for parcel in self.outbox.parcels if not parcel.faults])
 
     def _send(self, parcels: list[Parcel]) -> bool:
         """Stops at the first parcel that must wait."""
-        for parcel in parcels:
-            rest, go_on = self._post(parcel)
-            if rest != [parcel]:
-                self._outbox.replace(parcel, rest)
-            if self._stopped or not go_on or not self._send(rest):
-                return False
-        return True
-
-    def _send_spool(self) -> bool:
-        for path, parcel in self._spool.claim_each():
-            self._claimed = path
-            rest, go_on = self._post(parcel)
-            if rest == [parcel] or (rest and self._stopped):
-                self._spool.release(path)
-            else:
-                self._outbox.replace(None, rest)
-                with suppress(FileNotFoundError):
-                    path.unlink()
-            self._claimed = None
-            if self._stopped or not go_on or not self._send(rest):
-                return False
-        return True
+        go_on = True
+        while parcels and go_on and not self._is_stopped():
+            rest, go_on = self._post(parcels[0])
+            if rest != parcels[:1]:
+                self.outbox.replace(parcels[0], rest)
+            parcels = rest + parcels[1:]
+        if self._pid == os.getpid():
+            (self.outbox.leave if self._closed else self.outbox.settle)()
+        return not parcels and not self._is_stopped()
 
     def _post(self, parcel: Parcel) -> tuple[list[Parcel], bool]:
         """What is left to deliver of the parcel, and whether to go on without a pause."""
@@ -147,16 +165,16 @@ class Sender:
         status = answer.status
         if receipt := answer.decode(Receipt):
             self._pause = 0.0
-            if receipt.rejected:
-                self._outbox.count_drops("", len(receipt.rejected), [])  # the service counts them for the reports
-                self._problems.warn(receipt.rejected[0].cause[:24], f"the service says {receipt.rejected[0].cause!r}")
+            for rejection in receipt.rejected:
+                self.outbox.drop(destination, 1, None)
+                self._tell(destination, f"the service says {rejection.cause!r}")
             return [], True
         # The service explains itself in JSON. A proxy that has lost its route during a deployment does not.
-        refused = 400 <= status < 500 and status not in TRY_LATER | BAD_KEY and (status != 404 or answer.is_json)
+        refused = 400 <= status < 500 and status not in TRY_LATER and (status != 404 or answer.is_json)
         if refused and count > 1 and status not in NO_SUCH_EXPERIMENT:
             return parcel.halves(), True
         if refused:
-            self._give_up(destination, count, str(answer))
+            self._give_up(parcel, "request refused", str(answer))
             return [], True
         self._problems.warn(status, f"records could not be delivered, and are kept for another try: {answer}")
         if status in TRY_LATER:
@@ -164,19 +182,11 @@ class Sender:
         parcel.faults += 1
         return parcel.halves() if status == 500 and count > 1 else [parcel], False
 
-    def _give_up(self, destination: Destination, count: int, cause: str) -> None:
-        if destination.kind == "drops":
-            return
-        if destination.experiment:
-            experiments = [(destination.experiment, destination.experiment_id)]
-        else:
-            experiments = [(e.name, e.id) for e in self._cache.experiments.values() if e.state != "stopped"]
-        self._outbox.count_drops("impressions" if destination.kind == "impressions" else "events", count, experiments)
-        if self._problems.is_new((destination, cause[:24])):
-            log.error(
-                "%d of the %s for %s are dropped: %s (repeats are not logged)",
-                count,
-                destination.kind,
-                destination.path,
-                cause,
-            )
+    def _give_up(self, parcel: Parcel, cause: str, explanation: str) -> None:
+        for type, count in Counter(msgspec.json.decode(record).get("type") for record in parcel.records).items():
+            self.outbox.drop(parcel.destination, count, cause, type)
+        self._tell(parcel.destination, explanation)
+
+    def _tell(self, destination: Destination, explanation: str) -> None:
+        if destination.kind != "drops" and self._problems.is_new((destination, explanation[:32])):
+            log.error("records for %s are dropped: %s (repeats are not logged)", destination.path, explanation)

@@ -1,8 +1,12 @@
-"""Files that carry undelivered parcels from one process to the next, a parcel in each."""
+"""The files that hold each undelivered record, so that it outlives its process.
+
+A line is a destination, a tab and a record. A process holds a lock on each of its files, which ends with it however it
+ends, and any client may claim a file whose lock is free. They are POSIX locks, since a fork does not inherit those.
+"""
 
 import os
 import time
-from collections.abc import Iterator
+from collections import defaultdict
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -10,13 +14,16 @@ from secrets import token_hex
 
 import msgspec
 import zstandard
+from msgspec import Raw, Struct
 
-from interleave.client.parcels import Parcel
-from interleave.client.problems import log
+from interleave.client.parcels import MOST_RECORDS, Destination, Records, encoded
+from interleave.client.problems import Problems
 
-# A claim older than this was left by a process that died. If it lives after all, the service ignores the repeat.
-CLAIM_SECONDS = 60
 MOST_BYTES = 256 * 2**20
+MOST_CLAIMED = 32  # files at once
+UNLOCKED_SECONDS = 60  # an empty file may be so new that its writer has yet to lock it
+
+_held: dict[tuple[int, str], "SpoolFile"] = {}  # a POSIX lock does not keep out the process's own other clients
 
 
 def default_root() -> Path:
@@ -30,62 +37,133 @@ def default_root() -> Path:
     return Path(os.environ.get("TMPDIR") or "/tmp")  # service accounts often have no home
 
 
-class Spool:
-    """A file is named NAME.TIME.parcel, where TIME is that of its claim, or 0. Renaming it is what claims it."""
+def line(destination: Destination, record: bytes) -> bytes:
+    """It starts with its line break, so that one that was cut short does not spoil the next."""
+    return b"\n%b\t%b" % (encoded(destination), record)
 
+
+class SpoolFile:
+    """An open file with its lock. Raises OSError if another has it."""
+
+    def __init__(self, path: Path, flags: int = 0) -> None:
+        self.path, self._key, self._fd = path, (os.getpid(), path.name), -1
+        if _held.setdefault(self._key, self) is not self:
+            raise BlockingIOError
+        try:
+            self._fd = os.open(path, os.O_RDWR | flags, 0o600)
+            os.lockf(self._fd, os.F_TLOCK, 0)
+            if not os.fstat(self._fd).st_nlink:
+                raise FileNotFoundError
+        except OSError:
+            self.release()
+            raise
+
+    def write(self, lines: bytes) -> None:
+        if os.write(self._fd, lines) < len(lines):
+            raise OSError("the disk is full")
+
+    def read(self) -> bytes:
+        with open(self._fd, "rb", closefd=False) as file:  # to close any descriptor of the file would free its lock
+            return file.read()
+
+    def release(self) -> None:
+        fd, self._fd = self._fd, -1
+        with suppress(OSError):
+            os.close(fd)
+        _held.pop(self._key, None)
+
+    def delete(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
+        self.release()
+
+
+class Claim(Struct):
+    """`damaged` has the destination of each line that was cut short."""
+
+    files: list[SpoolFile]
+    records: Records
+    damaged: list[Destination]
+
+
+class _ParcelFile(Struct):
+    """A whole file of the formats 1 and 2, once decompressed."""
+
+    route: Destination
+    records: list[Raw]
+
+
+class Spool:
     def __init__(self, root: Path, url: str) -> None:
         self._user = os.geteuid() if os.name == "posix" else None
         name = blake2b(f"{self._user} {url}".encode(), digest_size=12).hexdigest()
         self.folder = root.absolute() / f"interleave-spool-{name}"
+        self._full = False
+        self._problems = Problems()
 
-    def write(self, parcels: list[Parcel]) -> None:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def create(self) -> SpoolFile:
         if not self._is_private():
-            raise PermissionError(f"{self.folder} must be a folder that only this user can use")
-        if self._size() > MOST_BYTES:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self._is_private():
+                raise PermissionError(f"{self.folder} must be a folder that only this user can use")
+        if self._full:
             raise OSError(f"{self.folder} holds more than {MOST_BYTES >> 20} MiB")
-        for parcel in parcels:
-            draft = self.folder / f"{time.time_ns()}-{token_hex(4)}.draft"
-            with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(zstandard.compress(msgspec.json.encode(parcel), 1))
-            draft.rename(_claimed_at(draft, 0))
+        return SpoolFile(self.folder / f"{time.time_ns()}-{token_hex(4)}.records", os.O_CREAT | os.O_EXCL)
 
-    def claim_each(self) -> Iterator[tuple[Path, Parcel]]:
-        """Each file that no other process is sending. The caller deletes or releases it."""
-        if not self._is_private():
-            return
-        for path in sorted(self.folder.glob("*.*.parcel")):
-            since = path.suffixes[0][1:]
-            if not since.isdecimal() or time.time() - int(since) < CLAIM_SECONDS:
+    def survey(self) -> list[Path]:
+        """The files that have records, oldest first. It notes whether the spool is full."""
+        found, size = [], 0
+        with suppress(OSError):
+            for path in sorted(self.folder.iterdir()) if self._is_private() else ():
+                with suppress(FileNotFoundError):
+                    status = path.stat()
+                    size += status.st_size
+                    settled = status.st_size or time.time() - status.st_mtime > UNLOCKED_SECONDS
+                    if settled and path.suffix in (".records", ".parcel"):
+                        found.append(path)
+        self._full = size > MOST_BYTES
+        return found
+
+    def claim(self) -> Claim:
+        """Some of the files that no client holds. The caller deletes or releases them."""
+        claim = Claim([], defaultdict(list), [])
+        for path in self.survey():
+            if len(claim.files) == MOST_CLAIMED or sum(map(len, claim.records.values())) >= MOST_RECORDS:
+                break
+            try:
+                file = SpoolFile(path)
+            except OSError:
                 continue
             try:
-                path = path.rename(_claimed_at(path, int(time.time())))
-                parcel = msgspec.json.decode(zstandard.decompress(path.read_bytes()), type=Parcel)
-            except FileNotFoundError:
-                continue
-            except (ValueError, zstandard.ZstdError) as error:
-                log.warning("%s is set aside: %s", path.rename(path.with_suffix(".damaged")), error)
-                continue
-            yield path, parcel
-
-    def release(self, path: Path) -> None:
-        with suppress(FileNotFoundError):
-            path.rename(_claimed_at(path, 0))
+                (_read_parcel if path.suffix == ".parcel" else _read_lines)(file.read(), claim)
+                claim.files.append(file)
+            except (OSError, ValueError, zstandard.ZstdError) as error:
+                self._problems.warn(path, f"{path} is set aside: {error}")
+                with suppress(OSError):
+                    path.rename(path.with_suffix(".damaged"))
+                file.release()
+        return claim
 
     def _is_private(self) -> bool:
         try:
             status = self.folder.lstat()
         except OSError:
             return False
-        return self._user is None or (status.st_uid == self._user and not status.st_mode & 0o077)
-
-    def _size(self) -> int:
-        size = 0
-        for path in self.folder.iterdir():
-            with suppress(FileNotFoundError):
-                size += path.stat().st_size
-        return size
+        return status.st_uid == self._user and not status.st_mode & 0o077
 
 
-def _claimed_at(path: Path, when: int) -> Path:
-    return path.with_name(f"{path.name.partition('.')[0]}.{when}.parcel")
+def _read_lines(content: bytes, claim: Claim) -> None:
+    for each in content.split(b"\n"):
+        head, _, record = each.partition(b"\t")
+        with suppress(ValueError):
+            destination = msgspec.json.decode(head, type=Destination)
+            try:
+                msgspec.json.decode(record, type=Raw)
+                claim.records[destination].append(record)
+            except ValueError:
+                claim.damaged.append(destination)
+
+
+def _read_parcel(content: bytes, claim: Claim) -> None:
+    parcel = msgspec.json.decode(zstandard.decompress(content), type=_ParcelFile)
+    claim.records[parcel.route] += map(bytes, parcel.records)

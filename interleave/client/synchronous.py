@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from interleave.base.ids import Id
+from interleave.base.times import When
 from interleave.client.backend import EXIT_SECONDS, WAIT_SECONDS
-from interleave.client.base_client import DEADLINE, BaseClient, Moment
+from interleave.client.base_client import DEADLINE, BaseClient
 from interleave.client.items import Key
 from interleave.client.page import Page
 from interleave.client.rankers import Ranker
@@ -36,7 +37,7 @@ class Client(BaseClient):
         key: Key | None = None,
         deadline: float = DEADLINE,
         defer: bool = False,
-        time: Moment | None = None,
+        time: When | None = None,
     ) -> Page:
         """The page to show. It makes no network call, and raises only under `strict`.
 
@@ -53,9 +54,10 @@ class Client(BaseClient):
             context: A few texts to split the report by, such as `{"device": "phone"}`.
             arm: The choice of the host's flag system, in an experiment with assignment "host".
             key: Gives an item's id, where items are the host's own objects.
-            deadline: Seconds for each function but the control's. A ranker that is late has failed.
+            deadline: Seconds for each function but the control's. A ranker that is late has failed. Other pages of
+                the search wait at least 5 seconds for the rankers that its first page had.
             defer: Log nothing until `shown(page)`.
-            time: When it happened, as a datetime or seconds since 1970; by default now.
+            time: When it happened, as a datetime, RFC 3339, or seconds or milliseconds since 1970; by default now.
 
         Returns:
             The mixed page, or one ranker's with the `reason` why.
@@ -71,11 +73,11 @@ class Client(BaseClient):
         return self._backend.refresh(timeout)
 
     def flush(self, timeout: float = WAIT_SECONDS) -> bool:
-        """True once everything queued is stored. False after `timeout`, or if a record was dropped since last time."""
+        """True once everything queued is stored. False after `timeout`, or if `dropped` has grown since last time."""
         return self._backend.flush(timeout)
 
     def close(self, timeout: float = EXIT_SECONDS) -> None:
-        """Deliver what can be delivered in `timeout` seconds, and spool the rest. Exit does the same."""
+        """Deliver what can be delivered in `timeout` seconds, and leave the rest in the spool."""
         self._backend.close(timeout)
 
     def __enter__(self) -> Self:

@@ -5,13 +5,11 @@ from time import time
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 from msgspec.structs import replace
 
 from interleave.client.asynchronous import AsyncClient
 from interleave.client.base_client import BaseClient
-from interleave.client.outbox import Entry
-from interleave.client.page import Exposure, Unlogged
+from interleave.client.page import Exposure
 from interleave.client.parcels import Destination
 from interleave.client.synchronous import Client
 from interleave.experiment import Experiment, create, define
@@ -26,13 +24,11 @@ class _Memory:
         self.impressions: list[Impression] = []
         self.events: list[Event] = []
         self.aliases: list[Alias] = []
+        self.dropped = self._dropped_at_flush = 0
         self.closed = False
 
     def __str__(self) -> str:
         return "memory"
-
-    def follow_fork(self) -> None:
-        pass
 
     def find(self, name: str) -> Experiment | None:
         return self.experiments.get(name)
@@ -40,20 +36,23 @@ class _Memory:
     def obstacle(self, experiment: Experiment | None) -> str | None:
         return "closed" if self.closed else None
 
-    def put(self, entry: Entry) -> None:
-        match entry:
-            case Unlogged() as page, float() as shown:
-                self.impressions.append(page.served.record(shown, page.context))
-            case Destination(kind="events"), Raw() as sent:
-                self.events.append(Event(FORMAT, **msgspec.json.decode(sent)))
-            case Destination(kind="aliases"), Raw() as sent:
-                self.aliases.append(Alias(FORMAT, time=time(), **msgspec.json.decode(sent)))
+    def put(self, destination: Destination, record: bytes) -> None:
+        if destination.kind == "impressions":
+            self.impressions.append(msgspec.json.decode(record, type=Impression))
+        elif destination.kind == "events":
+            self.events.append(Event(FORMAT, **msgspec.json.decode(record)))
+        else:
+            self.aliases.append(Alias(FORMAT, time=time(), **msgspec.json.decode(record)))
+
+    def refuse(self, destination: Destination, cause: str, type: str | None) -> None:
+        self.dropped += 1
 
     def refresh(self, timeout: float) -> bool:
         return True
 
     def flush(self, timeout: float) -> bool:
-        return True
+        before, self._dropped_at_flush = self._dropped_at_flush, self.dropped
+        return before == self.dropped
 
     def close(self, timeout: float) -> None:
         self.closed = True

@@ -1,10 +1,8 @@
 """Why a record was refused: in words for its sender, and as a short cause for the reports that it is missing from."""
 
 import re
-from collections.abc import Iterable
 
 from interleave.base import limits
-from interleave.experiment import CLICK, Experiment
 from interleave.records import FORMAT, Drops
 
 ALIAS = "alias"  # stands for an event's type where an alias was lost
@@ -47,18 +45,6 @@ def cause_of(error: Exception) -> str:
 def event_type(type: object) -> str | None:
     """The type of a refused event, if it can be stored."""
     return str.__str__(type) if isinstance(type, str) and 0 < len(type) <= 100 and type.isprintable() else None
-
-
-def concerned(experiments: Iterable[Experiment], type: str | None) -> list[Experiment]:
-    """Those that would have read a record by unit. An alias, or an event of no known type, may serve any conversion."""
-    return [
-        experiment
-        for experiment in experiments
-        if any(
-            metric.event != CLICK if type in (None, ALIAS) else metric.event == type
-            for metric in experiment.metrics + experiment.guardrails
-        )
-    ]
 
 
 def drops_of(kind: str, count: int, cause: str, type: str | None, id: str, time: float) -> Drops:

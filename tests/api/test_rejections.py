@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 
-from interleave_service.api.recent_clicks import RefusedClicks
+from interleave_service.api.rejections import Thinning
 from tests.calls import Trial, connect
 from tests.client.stub import eventually
 
@@ -76,8 +76,8 @@ def test_a_browser_is_told_apart_and_none_of_its_text_is_kept(service, command):
 
 
 def test_a_flood_of_refusals_makes_few_records_and_a_count_within_a_hundredth():
-    refused = RefusedClicks()
-    records = [count for _ in range(200_000) if (count := refused.due("group", 1))]
+    refused = Thinning()
+    records = [count for _ in range(200_000) if (count := refused.due("group"))]
     assert records[:100] == [1] * 100
     assert len(records) < 900
     assert 198_000 <= sum(records) <= 200_000

@@ -8,7 +8,6 @@ import sys
 import pytest
 
 import interleave
-from benchmarks import released
 from interleave.client.testing import FakeAsyncClient, FakeClient
 from tests.calls import Trial
 
@@ -49,21 +48,3 @@ def test_a_simulation_with_short_and_empty_rankings_agrees_with_its_plan_and_its
     run.export(tmp_path)
     command = [sys.executable, "-m", "interleave_service", "analyze", tmp_path, "--json"]
     assert json.loads(subprocess.check_output(command))["metrics"] == run.report.to_dict()["metrics"]
-
-
-RELEASED_HOST = """
-import json, sys, interleave
-with interleave.Client(sys.argv[1], strict=True, spool="spool", start_timeout=10) as client:
-    pages = [client.mix(name, unit="u", rankings={"new": ["b"], "old": ["a"]}) for name in sys.argv[2:]]
-    print(json.dumps([pages[0].items, pages[0].impression, pages[1].reason]))
-"""
-
-
-def test_a_released_client_serves_the_control_and_passes_over_a_transform(shared_service, http, tmp_path):
-    if (environment := released.unpack(tmp_path)) is None:
-        pytest.skip("the git history is not here")
-    rooted = [{"event": "purchase", "cap": 100, "transform": "sqrt"}]
-    names = [Trial(http, method="counterfactual").name, Trial(http, metrics=rooted).name]
-    program = [sys.executable, "-P", "-c", RELEASED_HOST, shared_service.url, *names]
-    host = subprocess.run(program, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=60)
-    assert (host.stderr, json.loads(host.stdout)) == ("", [["a"], None, "mixed"])

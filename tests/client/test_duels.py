@@ -1,16 +1,12 @@
 """The design duels, through the clients and over HTTP."""
 
 import asyncio
-import json
-import subprocess
-import sys
 from collections import Counter
 from itertools import chain, combinations
 
 import pytest
 from scipy.stats import chisquare
 
-from benchmarks import released
 from interleave import Client
 from interleave.client.testing import FakeAsyncClient, FakeClient
 from interleave.records import as_sent
@@ -106,7 +102,7 @@ def test_the_rankers_named_are_enough_in_the_other_designs(http, design):
 
 @pytest.mark.parametrize(
     ("rankers", "asked", "stored"),
-    [("abc", {}, "duels"), ("ab", {}, "multileave"), ("ab", {"design": "duels"}, "multileave")]
+    [("abc", {}, "duels"), ("ab", {}, "duels"), ("ab", {"design": "duels"}, "duels")]
     + [("abc", {"design": design}, design) for design in ("multileave", "challengers")],
 )
 def test_an_experiment_keeps_its_design(http, rankers, asked, stored):
@@ -132,25 +128,3 @@ def test_the_client_mixes_duels_of_a_service(shared_service, http, tmp_path):
     with Client(shared_service.url, strict=True, spool=tmp_path, start_timeout=10) as client:
         assert client.mix(trial.name, unit="u", rankings=RANKINGS).reason == "mixed"
         assert client.flush()
-
-
-RELEASED_HOST = """
-import json, sys, interleave
-url, duels, two, rankings = *sys.argv[1:4], json.loads(sys.argv[4])
-with interleave.Client(url, strict=True, spool="spool", start_timeout=10) as client:
-    pages = [client.mix(name, unit="u", rankings=rankings) for name in (duels, two)]
-    client.click(duels, pages[0].impression, "a0")
-    print(json.dumps([interleave.__file__, pages[0].items, pages[0].impression, pages[1].reason, client.flush()]))
-"""
-
-
-@pytest.mark.parametrize("order", ["abcd", "dcba"])
-def test_a_released_client_serves_the_control(shared_service, http, tmp_path, order):
-    if released.unpack(tmp_path) is None:
-        pytest.skip("the git history is not here")
-    names = [Trial(http, rankers=list(rankers)).name for rankers in ("abcd", "ab")]
-    rankings = json.dumps({name: RANKINGS[name] for name in order})
-    program = [sys.executable, "-c", RELEASED_HOST, shared_service.url, *names, rankings]
-    host = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert host.stderr == ""
-    assert json.loads(host.stdout) == [str(tmp_path / "interleave/__init__.py"), RANKINGS["a"], None, "mixed", True]

@@ -1,11 +1,13 @@
 """However a host ends, what its client accepted is stored, and the host ends as it would have without one."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from textwrap import dedent
 
 import httpx
@@ -14,11 +16,11 @@ import pytest
 from interleave_service.launch import free_port
 from tests.client.stub import eventually
 
+BIN = Path(sys.executable).parent
+
 PRELUDE = """
 import asyncio, functools, hashlib, multiprocessing, os, signal, sys, threading, time
-import interleave, interleave.client.sender
-
-interleave.client.sender.LINGER = 600  # so that only the ending can deliver
+import interleave
 
 @functools.cache
 def client():
@@ -26,12 +28,8 @@ def client():
 
 def log(count=1):
     for unit in range(count):
-        assert client().mix("search", unit=unit, rankings={"bm25": ["a", "b"], "dense": ["b", "a"]}).impression
-
-def in_thread(work, *arguments):
-    thread = threading.Thread(target=work, args=arguments)
-    thread.start()
-    thread.join()
+        page = client().mix("search", unit=unit, rankings={"bm25": ["a"], "dense": lambda: ["b"]}, deadline=20)
+        assert page.reason == "mixed"
 
 def wait():
     print("ready", flush=True)
@@ -41,12 +39,12 @@ def wait():
 
 @pytest.fixture
 def host(stub, tmp_path):
-    """Writes host.py, and runs Python in its folder."""
+    """Writes host.py, and runs it or another command in its folder."""
 
     @contextmanager
     def start(program, *arguments):
         (tmp_path / "host.py").write_text(PRELUDE + dedent(program))
-        command, environment = [sys.executable, *(arguments or ["host.py"])], os.environ | {"SERVICE": stub.url}
+        command, environment = arguments or [sys.executable, "host.py"], os.environ | {"SERVICE": stub.url}
         with subprocess.Popen(
             command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
         ) as process:
@@ -63,11 +61,31 @@ def stored(stub):
     return len({record["id"] for record in stub.stored["impressions"]})
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.fixture(params=["up", "down"])
+def afterwards(request, stub, connect):
+    """The number stored once the host has ended. If the service was down, a later client has run by then."""
+    if request.param == "down":
+        stub.fail_posts(503)
+
+    def count(leaves_some=False):
+        if request.param == "down" or leaves_some:
+            stub.heal()
+            assert connect().flush()
+        return stored(stub)
+
+    return count
+
+
 @pytest.mark.parametrize(
-    "pool", ["context.Pool(2)", "context.Pool(2, maxtasksperchild=4)", "ProcessPoolExecutor(2, context)"]
+    ("method", "pool"),
+    [
+        ("fork", "context.Pool(2)"),
+        ("fork", "context.Pool(2, maxtasksperchild=4)"),
+        ("spawn", "context.Pool(2)"),
+        ("forkserver", "ProcessPoolExecutor(2, context)"),
+    ],
 )
-def test_pool_workers(stub, host, method, pool):
+def test_a_pools_parent_delivers_what_its_workers_left(host, afterwards, method, pool):
     program = f"""
         from concurrent.futures import ProcessPoolExecutor
         client()
@@ -77,118 +95,85 @@ def test_pool_workers(stub, host, method, pool):
                 list(pool.map(log, [1] * 50))
     """
     with host(program) as process:
-        assert (process.wait(60), stored(stub)) == (0, 50)
+        assert (process.wait(60), afterwards()) == (0, 50)
 
 
-def test_workers_that_are_terminated_at_work_or_just_after_their_fork(stub, host):
-    program = """
-        def work(done):
-            log(5)
-            done.set()
-            time.sleep(60)
-        log(1)
-        context = multiprocessing.get_context("fork")
-        for turn in range(20):
-            done = context.Event()
-            worker = context.Process(target=time.sleep if turn else work, args=[60 if turn else done])
-            worker.start()
-            turn or done.wait()
-            worker.terminate()
-            worker.join()
-            assert worker.exitcode == -signal.SIGTERM
-    """
-    with host(program) as process:
-        assert (process.wait(30), stored(stub)) == (0, 6)
+def test_a_pool_that_is_never_closed(stub, host):
+    """Its workers are ended after the client's own exit, since multiprocessing.util was imported first."""
+    program = "client(); pool = multiprocessing.get_context('fork').Pool(2); pool.map(log, [100] * 10)"
+    with host(program, sys.executable, "-c", "import multiprocessing.util; exec(open('host.py').read())") as process:
+        assert (process.wait(60), stored(stub)) == (0, 1000)
 
 
-DIE = "signal.signal(number, signal.SIG_DFL); os.kill(os.getpid(), number); print('survived')"
-LEAVE = "signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))"
-SIGNALLED = {
-    "unhandled": ("log(50); wait()", -signal.SIGTERM),
-    "client made in a thread": ("in_thread(log, 50); wait()", -signal.SIGTERM),
-    "main thread in C": (
-        "log(50); threading.Timer(0.1, wait).start(); hashlib.pbkdf2_hmac('sha512', b'', b'', 10**9)",
-        -signal.SIGTERM,
-    ),
-    "handler set before": (f"{LEAVE}; log(50); wait()", 7),
-    "handler set after": (f"log(50); {LEAVE}; wait()", 7),
-    "handler set after a thread's client": (f"in_thread(log, 50); {LEAVE}; wait()", 7),
-    "handler that leaves hard": ("log(50); signal.signal(signal.SIGTERM, lambda *_: os._exit(9)); wait()", 9),
-    "handler that logs and raises again": (
-        f"def handle(number, _): log(10); {DIE}\nsignal.signal(signal.SIGTERM, handle); log(40); wait()",
-        -signal.SIGTERM,
-    ),
-    "handler that calls the one before": (
-        "log(50); assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL\n"
-        "old = signal.signal(signal.SIGTERM, lambda *args: old(*args) if callable(old) else sys.exit(7)); wait()",
-        7,
-    ),
-    "handler that goes on": (
-        "log(20); signal.signal(signal.SIGTERM, lambda *_: (log(30), os._exit(0))); wait()",
-        0,
-    ),
-    "asyncio": (
-        "async def main():\n"
-        "    log(50); stop = asyncio.Event()\n"
-        "    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)\n"
-        "    print('ready', flush=True); await stop.wait()\n"
-        "asyncio.run(main())",
-        0,
-    ),
-}
-
-
-@pytest.mark.parametrize("case", SIGNALLED)
-def test_sigterm(stub, host, case):
-    program, status = SIGNALLED[case]
-    with host(program) as process:
-        assert process.stdout.readline() == "ready\n"
-        process.terminate()
-        assert (process.wait(20), process.stdout.read(), stored(stub)) == (status, "", 50)
+IN_C = "threading.Timer(0.1, wait).start(); hashlib.pbkdf2_hmac('sha512', b'', b'', 10**9)"
 
 
 @pytest.mark.parametrize(
-    ("program", "status"),
+    ("then", "number"),
     [
-        ("log(50); os.kill(os.getpid(), signal.SIGHUP); os._exit(1)", -signal.SIGHUP),
-        ("signal.signal(signal.SIGHUP, signal.SIG_IGN); log(20); signal.raise_signal(signal.SIGHUP); log(30)", 0),
-        ("log(20)\nif not os.fork(): log(30); os._exit(3)\nsys.exit(os.waitstatus_to_exitcode(os.wait()[1]))", 3),
-        # The child of a fork that runs no hooks still has the parent's sockets. Such a child hangs in Python itself
-        # if another thread was waiting for the GIL, so the client's threads are left to come to rest first.
-        (
-            "import ctypes; log(20); time.sleep(0.7)\n"
-            "if not ctypes.PyDLL(None).fork(): signal.raise_signal(signal.SIGTERM)\n"
-            "assert os.wait()[1] == signal.SIGTERM; time.sleep(0.2); log(30)",
-            0,
-        ),
+        ("wait()", signal.SIGKILL),
+        ("wait()", signal.SIGTERM),
+        (IN_C, signal.SIGTERM),
+        ("client().close(0); print('ready', flush=True); sum(range(10**12))", signal.SIGTERM),  # it holds the GIL
+        ("os.fork() and wait(); time.sleep(60)", signal.SIGKILL),  # a child lives on, with the parent's descriptors
     ],
-    ids=["SIGHUP", "nohup", "os._exit", "a child's signal"],
 )
-def test_other_endings(stub, host, program, status):
-    with host(program) as process:
-        assert (process.wait(20), stored(stub)) == (status, 50)
-
-
-@pytest.mark.parametrize("then", ["wait()", "print('ready', flush=True); client().close(); time.sleep(60)"])
-def test_a_signal_while_the_service_is_down_fills_the_spool(stub, host, connect, then):
+def test_a_running_client_delivers_once_what_a_signal_left(stub, host, connect, then, number):
     stub.fail_posts(503)
     with host(f"log(50); {then}") as process:
-        process.stdout.readline()
-        process.terminate()
-        assert (process.wait(20), stored(stub)) == (-signal.SIGTERM, 0)
+        assert process.stdout.readline() == "ready\n"
+        connect()
+        process.send_signal(number)
+        assert process.wait(20) == -number
+        posts = len(stub.posts())
+        eventually(lambda: len(stub.posts()) > posts)
+        stub.heal()
+        eventually(lambda: stored(stub) == 50)
+    assert len(stub.stored["impressions"]) == 50
+
+
+def test_a_hard_exit_loses_neither_records_nor_the_count_of_refusals(stub, host, connect):
+    program = """
+        log(50)
+        try:
+            client().click("search", "p", "a", position=0)
+        finally:
+            os._exit(3)
+    """
+    stub.fail_posts(503)
+    with host(program) as process:
+        assert process.wait(20) == 3
     stub.heal()
     assert connect().flush()
-    assert stored(stub) == 50
+    assert (stored(stub), [drops["cause"] for drops in stub.stored["drops"]]) == (50, ["bad position"])
+
+
+@pytest.mark.parametrize("handler", ["sys.exit(7)", "(client().close(), os._exit(7))"])
+def test_the_shutdown_line_leaves_nothing_behind(stub, host, spool, handler):
+    program = f"signal.signal(signal.SIGTERM, lambda *_: {handler}); log(2000); signal.raise_signal(signal.SIGTERM)"
+    with host(program) as process:
+        assert (process.wait(20), stored(stub), list(spool.glob("*/*"))) == (7, 2000, [])
+
+
+def test_nothing_of_the_host_is_replaced(host):
+    program = """
+        import _signal, posix
+        log(1)
+        assert os._exit is posix._exit and type(_signal.signal) is type(_signal.getsignal) is type(len)
+        assert signal.getsignal(signal.SIGTERM) is signal.getsignal(signal.SIGHUP) is signal.SIG_DFL
+        assert not {"ctypes", "faulthandler"} & set(sys.modules)
+    """
+    with host(program) as process:
+        assert process.wait(20) == 0
 
 
 WEB = """
-    if os.environ.get("EAGER"):
-        client()
+    client()
 
     def work(path):
         if path == "/slow":
-            print("ready", flush=True)
-            time.sleep(0.5)
+            os.write(1, b"ready\\n")
+            time.sleep(0.2)
         log(path != "/up")
 
     def wsgi(environ, start):
@@ -204,28 +189,32 @@ WEB = """
 """
 
 
-@pytest.mark.parametrize(
-    ("command", "eager", "status"),
-    [
-        ("gunicorn host:wsgi -w 2 -b 127.0.0.1:{} --preload", "yes", 0),
-        ("gunicorn host:wsgi -w 2 -b 127.0.0.1:{} --threads 2", "", 0),
-        ("gunicorn host:asgi -w 2 -b 127.0.0.1:{} -k uvicorn_worker.UvicornWorker", "yes", 0),
-        ("uvicorn host:asgi --no-access-log --port {}", "yes", -signal.SIGTERM),
-        ("uvicorn host:asgi --no-access-log --port {}", "", -signal.SIGTERM),
-        ("uvicorn host:asgi --no-access-log --port {} --workers 2", "yes", 0),
-    ],
-)
-def test_web_servers_with_a_request_in_flight(stub, host, monkeypatch, tmp_path, command, eager, status):
-    monkeypatch.setenv("EAGER", eager)
+GUNICORN = "gunicorn host:wsgi -w 2 -b 127.0.0.1:{}"
+UWSGI = f"uwsgi --http-socket 127.0.0.1:{{}} -w host:wsgi -H {sys.prefix} -M -p 2 --disable-logging"
+SERVERS = {
+    f"gunicorn {kind}{preload}": f"{GUNICORN} {options}{preload}"
+    for kind, options in {"sync": "", "threads": "--threads 2", "gevent": "-k gevent"}.items()
+    for preload in ("", " --preload")
+} | {
+    "gunicorn gevent --preload, patched early": f"{GUNICORN} -k gevent --preload -c early.py",
+    "uvicorn": "uvicorn host:asgi --no-access-log --port {}",
+    "uwsgi": f"{UWSGI} --hook-master-start unix_signal:15\\ gracefully_kill_them_all",
+}
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_web_servers_with_a_request_in_flight(host, afterwards, monkeypatch, tmp_path, server):
     monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "early.py").write_text("import gevent.monkey; gevent.monkey.patch_all()")
     port = free_port()
+    program, *arguments = shlex.split(SERVERS[server].format(port))
 
     def get(path):
         with suppress(httpx.ConnectError):
             return http.get(f"http://127.0.0.1:{port}{path}").is_success
 
     with (
-        host(WEB, "-m", *command.format(port).split()) as process,
+        host(WEB, BIN / program, *arguments) as process,
         httpx.Client(trust_env=False, timeout=30, headers={"connection": "close"}) as http,
         ThreadPoolExecutor() as threads,
     ):
@@ -234,10 +223,12 @@ def test_web_servers_with_a_request_in_flight(stub, host, monkeypatch, tmp_path,
         slow = threads.submit(get, "/slow")
         assert process.stdout.readline() == "ready\n"
         process.terminate()
-        assert (slow.result(), process.wait(30), stored(stub)) == (True, status, 20)
+        raises_again = server == "uvicorn"  # the signal, and so it runs no atexit
+        assert (slow.result(), process.wait(8)) == (True, -signal.SIGTERM * raises_again)
+        assert afterwards(leaves_some=raises_again) == 20
 
 
-def test_celery_prefork_with_workers_that_are_replaced(stub, host, redis_server):
+def test_celery_prefork_with_workers_that_are_replaced(host, afterwards, redis_server):
     program = """
         import celery, celery.signals
         app = celery.Celery()
@@ -253,8 +244,8 @@ def test_celery_prefork_with_workers_that_are_replaced(stub, host, redis_server)
             for _ in range(5):
                 search.delay()
     """
-    command = f"-m celery -q -b {redis_server.url} -A host worker --pool prefork -c 2 --max-tasks-per-child 2"
-    with host(program, *command.split()) as process:
+    command = f"-q -b {redis_server.url} -A host worker --pool prefork -c 2 --max-tasks-per-child 2"
+    with host(program, BIN / "celery", *command.split()) as process:
         assert [process.stdout.readline() for _ in range(5)] == ["done\n"] * 5
         process.terminate()
-        assert (process.wait(30), stored(stub)) == (0, 25)
+        assert (process.wait(30), afterwards()) == (0, 25)

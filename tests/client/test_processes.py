@@ -55,8 +55,8 @@ def test_a_child_stores_its_own_and_the_parents_queue_is_stored_once(stub):
 def test_a_fork_while_locks_are_held(stored):
     program = """
         log(7)
-        outbox, sender = client._backend._outbox, client._backend._sender
-        with outbox._lock, outbox._drops_lock, sender._wake._cond:
+        outbox = client._backend._sender.outbox
+        with outbox._parcels_lock, outbox._fresh_lock:
             in_child(lambda: log(100))
             join()
     """
@@ -85,16 +85,6 @@ def test_an_idle_child_hears_of_a_pause(stored):
         join()
     """
     assert stored(program) == 1
-
-
-def test_a_worker_of_multiprocessing_delivers_at_its_exit(stored):
-    program = """
-        import multiprocessing
-        worker = multiprocessing.get_context("fork").Process(target=log, args=[100])
-        worker.start()
-        worker.join()
-    """
-    assert stored(program) == 100
 
 
 def test_the_parent_delivers_after_a_subprocess_and_a_flush_outlasts_a_hard_exit(stored):

@@ -1,7 +1,11 @@
 import json
+from collections import Counter
+from datetime import UTC, datetime
+from uuid import uuid4
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from interleave import Client
 from tests.client.stub import RANKINGS
@@ -58,3 +62,47 @@ def test_pages_of_a_deleted_experiment_stay_out_of_its_successor(shared_service,
         client.mix("client-again", unit="u", rankings=RANKINGS)
         assert not client.flush()
     assert http.get("/experiments/client-again/report").json()["counts"]["impressions"] == 1
+
+
+def test_ids_and_times_are_read_as_programs_have_them(shared_service, http):
+    http.post("/experiments", json={"name": "client-ids", "rankers": list(RANKINGS)})
+    unit, order, *items = (uuid4() for _ in range(5))
+    noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
+    with Client(shared_service.url, strict=True, start_timeout=10) as client:
+        rankings = {"bm25": items, "dense": items[::-1]}
+        page = client.mix("client-ids", unit=unit, rankings=rankings, exclude=items[1:2], seed=uuid4())
+        assert set(page.items) == {items[0], items[2]}
+        for number, time in enumerate([noon, noon.isoformat(), 1_772_366_400_000, "1772366400"]):
+            client.click("client-ids", page.impression, items[0], id=uuid4() if number else order, time=time)
+        assert client.flush()
+    events = list(map(json.loads, http.get("/experiments/client-ids/export?what=events&format=jsonl").iter_lines()))
+    assert [(event["item"], event["time"]) for event in events] == [(str(items[0]), noon.timestamp())] * 4
+    assert str(order) in [event["id"] for event in events]
+
+
+def test_each_refusal_is_logged_and_counted_once_by_its_cause(shared_service, http, caplog):
+    metrics = [{"event": "click"}, {"event": "client-return"}]
+    http.post("/experiments", json={"name": "client-refused", "rankers": list(RANKINGS), "metrics": metrics})
+    with Client(shared_service.url, start_timeout=10) as client:
+        page = client.mix("client-refused", unit="u", rankings=RANKINGS, defer=True)
+        client.shown(page, time="noon")
+        for mistake in [{"position": 0}, {"position": "2"}, {"time": "noon"}, {"id": 1.5}, {"id": ""}, {"item": ""}]:
+            client.click("client-refused", page.impression, **{"item": "a"} | mistake)
+        client.event("client-return", unit="u", item="a", value=float("nan"))
+        client.event("client-unmeasured", unit=None)
+        client.alias(None, "account")
+        client.shown(replace(page, deferred=replace(page.deferred, context={"": ""})))  # only the service notices
+        assert (client.flush(), client.dropped, client.flush()) == (False, 11, True)
+    drops = map(json.loads, http.get("/experiments/client-refused/export?what=drops&format=jsonl").iter_lines())
+    assert Counter((each["cause"], each.get("type"), each.get("impressions", 0)) for each in drops) == {
+        ("bad time", None, 1): 1,
+        ("bad position", "click", 0): 2,
+        ("bad time", "click", 0): 1,
+        ("bad id", "click", 0): 2,
+        ("bad item", "click", 0): 1,
+        ("bad value", "client-return", 0): 1,
+        ("bad guest", "alias", 0): 1,
+        ("bad context", None, 1): 1,
+    }
+    for field in ("position must be a whole number", "time takes", "id must be", "item must be", "value must be"):
+        assert field in caplog.text

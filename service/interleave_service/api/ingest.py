@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -16,13 +16,12 @@ from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.experiment import CLICK, Experiment
 from interleave.log import batches
-from interleave.log.refusals import cause_of, concerned, in_words
+from interleave.log.refusals import cause_of, in_words
 from interleave.protocol import COUNTS_ITS_REJECTIONS, Receipt, Rejection, SentAlias, SentEvent, batch_of
 from interleave.records import FORMAT, Alias, Drops, Event, Impression, Record
 from interleave_service.api import rejections
 from interleave_service.api.paths import EXPERIMENT
 from interleave_service.api.plain import PlainRouter, of_log, of_site
-from interleave_service.api.recent_clicks import RecentClicks, fingerprint
 from interleave_service.store.errors import Conflict
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
@@ -37,7 +36,6 @@ BROWSER_BYTES = 64 * 2**10
 
 
 _EVENTS = batch_of("events", SentEvent)
-_recent = RecentClicks()
 _decode_impression = msgspec.json.Decoder(Impression).decode
 _decode_event = msgspec.json.Decoder(SentEvent).decode
 
@@ -58,28 +56,20 @@ async def add_events(request: Request, service: Service) -> Response:
     if from_browser and len(sent) > rate.per_second:
         raise TooLarge(f"a browser key may send {rate.per_second} events at once")
     pages: list[str] = []
-    from_script: list[str] = []
 
-    def convert(raw: Raw) -> Event | None:
+    def convert(raw: Raw) -> Event:
         event = _decode_event(raw)
         if from_browser:
             if event.type != CLICK or event.impression is None or event.unit is not None or event.value is not None:
                 raise InputError("a browser key may send only clicks, with an impression and without a unit or value")
             event.id = event.time = None
             pages.append(event.impression)
-        record = event.record(now)
-        if event.age is not None:
-            if (click := fingerprint(experiment.id, record.id, record.type, record.item)) in _recent:
-                return None
-            from_script.append(click)
-        return record
+        return event.record(now)
 
     batch = _Batch(sent, convert)
     if from_browser:
         rate.spend(counters, max(0, len(sent) - 1), pages)
-    response = await _store(request, service, experiment, "events", batch)
-    _recent.add(from_script)
-    return response
+    return await _store(request, service, experiment, "events", batch)
 
 
 @router.post("/v1/events", Role.SERVER, _EVENTS, Receipt, of_site)
@@ -140,6 +130,15 @@ async def add_drops(request: Request, service: Service) -> Response:
     return await _store(request, service, experiment, "drops", _Batch(sent, lambda raw: records.decode(raw, Drops)))
 
 
+@router.post("/v1/drops", Role.SERVER, batch_of("drops", Drops), Receipt, of_site)
+async def add_site_drops(request: Request, service: Service) -> Response:
+    """Log how many events by unit a client had to give up, for each experiment that measures their type."""
+    counted: list[Drops] = []
+    batch = _Batch(await _read(request, "drops"), lambda raw: counted.append(records.decode(raw, Drops)))
+    await _count(service, None, counted)
+    return await _store(request, service, None, "drops", batch)
+
+
 async def _experiment(request: Request, service: Service) -> Experiment:
     experiment = await service.experiment(request.path_params["name"])
     if request.query_params.get("id", experiment.id) != experiment.id:
@@ -162,7 +161,7 @@ async def _read(request: Request, field: str, limit: int = limits.BODY_BYTES) ->
 
 
 class _Batch:
-    """The lines to store of what was sent, and the rest. `convert` gives None for what is stored already."""
+    """The lines to store of what was sent, and the rest. `convert` gives None for what needs no line."""
 
     def __init__(self, sent: list[Raw], convert: Callable[[Raw], Record | None]) -> None:
         self.lines: list[bytes] = []
@@ -181,22 +180,26 @@ class _Batch:
 async def _store(
     request: Request, service: Service, experiment: Experiment | None, kind: str, batch: _Batch
 ) -> Response:
-    logs: dict[str, list[bytes]] = defaultdict(list)
+    # The counts go first: a retry repeats them harmlessly, which is not so for an event without an id.
     if batch.rejected and kind != "drops" and request.headers.get("user-agent") != COUNTS_ITS_REJECTIONS:
         if experiment and request.scope["role"] is Role.BROWSER:
-            counted = rejections.of_browser(experiment, batch.rejected)
+            await _count(service, experiment, rejections.of_browser(experiment, batch.rejected))
         else:
-            counted = rejections.of_server(kind, batch.rejected)
-        if not experiment:
-            await service.refresh_quickly()  # another worker may just have made one
-        for drops in counted:
-            for each in [experiment] if experiment else concerned(service.listing.experiments.values(), drops.type):
-                logs[log_name(each, "drops")].append(batches.line(drops))
-    # The counts go first: a retry repeats them harmlessly, which is not so for an event without an id.
-    for log, lines in logs.items():
-        await service.writer.write(log, lines)
+            await _count(service, experiment, rejections.of_server(kind, batch.rejected))
     if batch.lines:
         await service.writer.write(log_name(experiment, kind), batch.lines)
     telemetry.RECORDS.labels(kind, "accepted").inc(batch.receipt.accepted)
     telemetry.RECORDS.labels(kind, "rejected").inc(len(batch.rejected))
     return answer(batch.receipt)
+
+
+async def _count(service: Service, experiment: Experiment | None, counted: Iterable[Drops]) -> None:
+    if not experiment:
+        await service.refresh_quickly()  # another worker may just have made one
+    listed = service.listing.experiments.values()
+    logs: dict[str, list[bytes]] = defaultdict(list)
+    for drops in counted:
+        for each in [experiment] if experiment else rejections.concerned(listed, drops.type):
+            logs[log_name(each, "drops")].append(batches.line(drops))
+    for log, lines in logs.items():
+        await service.writer.write(log, lines)

@@ -13,7 +13,6 @@ from interleave.log.refusals import in_words
 from interleave.protocol import MixAnswer, MixRequest, RankersAnswer, RankersRequest
 from interleave.records import Impression
 from interleave.serving import (
-    Search,
     Served,
     admit,
     answer_search,
@@ -62,8 +61,8 @@ async def mix(request: Request, service: Service) -> Response:
         result = fall_back(search, asked.rankings, preferred, "store_unavailable")
     telemetry.PAGES.labels(name, result.reason).inc()
     impression = result.served.impression if result.served else None
-    seed, deferred = _seed(asked.seed, search), record if asked.defer else None
-    return answer(MixAnswer(result.items, impression, seed, result.reason, result.shown_by, deferred))
+    seed, deferred = _seed(asked.seed, result.seed), record if asked.defer else None
+    return answer(MixAnswer(result.items, impression, seed, result.reason, result.shown_by, deferred, result.failed))
 
 
 @router.post(f"{EXPERIMENT}/rankers", Role.SERVER, RankersRequest, RankersAnswer)
@@ -77,7 +76,7 @@ async def rankers(request: Request, service: Service) -> Response:
     needed = [] if isinstance(admission, str) else rankers_needed(experiment, admission, search)
     if not needed or (not experiment.dueling and experiment.rankers[0] not in needed):
         needed = [experiment.rankers[0], *needed]  # `/mix` asks for the control's in every design but duels
-    return answer(RankersAnswer(needed, _seed(asked.seed, search)))
+    return answer(RankersAnswer(needed, _seed(asked.seed, search.given_seed)))
 
 
 async def _read(request: Request, type_: type[T]) -> T:
@@ -88,9 +87,9 @@ async def _read(request: Request, type_: type[T]) -> T:
         raise
 
 
-def _seed(given: str | int | None, search: Search) -> str | int:
+def _seed(given: str | int | None, seed: str) -> str | int:
     """A seed goes back as it came, so that a number stays a number."""
-    return search.seed if given is None else given
+    return given if given is not None and str(given) == seed else seed
 
 
 def _check_rankers(experiment: Experiment, asked: MixRequest) -> None:

@@ -2,21 +2,38 @@
 
 import json
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
+from hashlib import blake2b
 from typing import Any
 
 from msgspec import Raw
 
 from interleave.experiment import CLICK, Experiment
-from interleave.log.refusals import ALIAS, concerned, drops_of, event_type
+from interleave.log.refusals import ALIAS, drops_of, event_type
 from interleave.records import Drops
-from interleave_service.api.recent_clicks import RecentClicks, RefusedClicks, fingerprint
 
 Rejected = list[tuple[Raw, str]]  # each with its cause
 
-_recent, _refused = RecentClicks(), RefusedClicks()
+
+class Thinning:
+    """Holds a count back until it adds 1% to what is logged, so that a billion refusals make under 2,000 records."""
+
+    def __init__(self) -> None:
+        self._logged: Counter[Hashable] = Counter()
+        self._held: Counter[Hashable] = Counter()
+
+    def due(self, group: Hashable) -> int:
+        """Count one more, and give the number to log now."""
+        self._held[group] += 1
+        if self._held[group] * 100 < self._logged[group]:
+            return 0
+        self._logged[group] += self._held[group]
+        return self._held.pop(group)
+
+
+_of_browsers = Thinning()
 
 
 def of_server(kind: str, rejected: Rejected) -> Iterator[Drops]:
@@ -25,22 +42,35 @@ def of_server(kind: str, rejected: Rejected) -> Iterator[Drops]:
     for raw, cause in rejected:
         seen[content := bytes(raw)] += 1
         type = None if kind == "impressions" else ALIAS if kind == "aliases" else _type(_fields(raw))
-        yield drops_of(kind, 1, cause, type, fingerprint(content, seen[content]), time.time())
+        yield drops_of(kind, 1, cause, type, _id(b"%d %b" % (seen[content], content)), time.time())
 
 
 def of_browser(experiment: Experiment, rejected: Rejected) -> Iterator[Drops]:
-    """Anyone may have sent these, so no text of theirs is kept, and many share one record."""
-    groups: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+    """Anyone may have sent these, so no text of theirs is kept. A click that is sent again differs only in its age."""
     for raw, cause in rejected:
         fields = _fields(raw)
         type = _type(fields)
-        click = fingerprint(experiment.id, ascii(fields | {"age": None}) if fields else bytes(raw))
-        if click not in _recent:
-            _recent.add([click])
-            groups[cause, type if type == CLICK or concerned([experiment], type) else None].append(click)
-    for (cause, type), clicks in groups.items():
-        if count := _refused.due((experiment.id, cause, type), len(clicks)):
-            yield drops_of("events", count, f"browser: {cause}", type, fingerprint(*clicks), time.time())
+        if type != CLICK and not concerned([experiment], type):
+            type = None
+        if count := _of_browsers.due((experiment.id, cause, type)):
+            id = _id(ascii(fields | {"age": None}).encode() if fields else bytes(raw))
+            yield drops_of("events", count, f"browser: {cause}", type, id, time.time())
+
+
+def concerned(experiments: Iterable[Experiment], type: str | None) -> list[Experiment]:
+    """Those that would have read a record by unit. An alias, or an event of no known type, may serve any conversion."""
+    return [
+        experiment
+        for experiment in experiments
+        if any(
+            metric.event != CLICK if type in (None, ALIAS) else metric.event == type
+            for metric in experiment.metrics + experiment.guardrails
+        )
+    ]
+
+
+def _id(content: bytes) -> str:
+    return blake2b(content, digest_size=12).hexdigest()
 
 
 def _type(fields: dict[str, Any]) -> str | None:
