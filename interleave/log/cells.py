@@ -2,13 +2,14 @@
 
 import json
 import re
-from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
 from interleave.base.errors import InputError
+from interleave.base.times import as_seconds
 from interleave.experiment import Experiment
 from interleave.log.columns import SCHEMAS
 from interleave.records import FORMAT, KINDS, Impression, Record, Versioned, unknown_format
@@ -83,14 +84,8 @@ def _map(cell: Any) -> Any:
     return entries
 
 
-def _time(cell: Any) -> Any:
-    if isinstance(cell, str) and ":" in cell:
-        cell = datetime.fromisoformat(cell)
-    return cell.replace(tzinfo=cell.tzinfo or UTC).timestamp() if isinstance(cell, datetime) else cell
-
-
 _READERS = {
-    kind: {"time": _time}
+    kind: {"time": partial(as_seconds, what="it")}
     | {field.name: _text for field in schema if pa.types.is_string(field.type)}
     | {field.name: _json for field in schema if pa.types.is_list(field.type)}
     | {field.name: _map for field in schema if pa.types.is_map(field.type)}

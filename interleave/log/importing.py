@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -18,7 +19,10 @@ from interleave.log.checks import all_valid
 from interleave.log.columns import SCHEMAS, conform, from_records, to_records
 from interleave.log.export_layout import EXPERIMENT_FILE, Format
 from interleave.log.folders import Folder
-from interleave.readers.table import Table, find_layout, fold, read_tables
+from interleave.readers.cells import no_value
+from interleave.readers.columns import plain
+from interleave.readers.files import is_data
+from interleave.readers.table import Table, find_layout, fold, in_blocks
 from interleave.readers.text import joined, read_blocks
 from interleave.records import Record, Time
 
@@ -30,6 +34,12 @@ _INDEX = re.compile(r"__index_level_\d+__|level_\d+|unnamed: \d+|index|row_nr|")
 
 class _Made(msgspec.Struct):
     exported: Time | None = None
+
+
+def is_export(source: str | os.PathLike[str]) -> bool:
+    """Whether this is meant as an export, and not as a team-labelled log, which may be a folder too."""
+    path = Path(source)
+    return "://" in str(source) or (path / EXPERIMENT_FILE).exists() or any(path.glob("impressions.*"))
 
 
 class Export:
@@ -47,7 +57,7 @@ class Export:
             self.as_of = msgspec.json.decode(text.content, type=_Made).exported
         except msgspec.DecodeError as error:
             raise text.error(None, str(error)) from None
-        self._names = set(self.folder.sizes())
+        self._names = list(self.folder.sizes())
 
     def upload(self, name: str, parse: Callable[[bytes], T]) -> T | None:
         """The judgments or the catalog, if the export has them."""
@@ -62,8 +72,9 @@ class Export:
             self.require(kind)
         for name in names:
             read = self._parquet if name.endswith(".parquet") else self._text
-            with self.folder.open(name) as file:
-                yield from read(kind, file, f"{self.folder}/{name}")
+            for part in self._parts(name):
+                with self.folder.open(part) as file:
+                    yield from read(kind, file, f"{self.folder}/{part}")
 
     def require(self, *kinds: str) -> None:
         """Refuse an export that has no file for one of these kinds of record."""
@@ -72,7 +83,11 @@ class Export:
                 raise InputError(f"{self.folder} has no {kind}.parquet, {kind}.csv or {kind}.jsonl")
 
     def _files(self, kind: str) -> list[str]:
-        return [name for ending in get_args(Format) if (name := f"{kind}.{ending}") in self._names]
+        return [name for ending in get_args(Format) if self._parts(name := f"{kind}.{ending}")]
+
+    def _parts(self, name: str) -> list[str]:
+        """The file, or the parts in a folder of that name, as Spark and Dask write them."""
+        return [each for each in self._names if each.split("/")[0] == name and all(map(is_data, each.split("/")))]
 
     def records(self, kind: str) -> Iterator[Record]:
         for table in self.tables(kind):
@@ -113,7 +128,7 @@ def _stretches(file: pa.NativeFile, path: str) -> Iterator[pa.Table]:
         widest = max(map(_values_in_a_row, map(reader.metadata.row_group, range(reader.num_row_groups))), default=1)
         for batch in reader.iter_batches(1 + STRETCH_VALUES // widest, columns=names, use_threads=False):
             batch.validate(full=True)
-            yield pa.table(batch.columns, names=[name.lower() for name in batch.schema.names])
+            yield pa.table(list(map(plain, batch.columns)), names=[name.lower() for name in batch.schema.names])
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -166,7 +181,7 @@ def _text_tables(file: pa.NativeFile, path: str, names: list[str]) -> Iterator[T
     layout = find_layout(head, {name: [fold(name)] for name in names}, ["v", "time"])
     if layout is None:
         raise head.error(None, f"has no header with the columns {', '.join(names)}")
-    yield from read_tables(head, blocks, layout)
+    yield from in_blocks(head, blocks, layout)
 
 
 def _csv_columns(kind: str, block: Table) -> dict[str, list[Any]]:
@@ -177,7 +192,7 @@ def _csv_columns(kind: str, block: Table) -> dict[str, list[Any]]:
         if pa.types.is_string(wanted):
             columns[name] = csv_texts(cells)
         elif pa.types.is_floating(wanted) and not any(":" in cell for cell in cells if cell):  # not a time of day
-            filled = block.having(name)
-            numbers = dict(zip(filled.lines, filled.numbers(name)))
-            columns[name] = [numbers.get(line) for line in block.lines]
+            columns[name] = block.optional_numbers(name)
+        elif pa.types.is_integer(wanted):
+            columns[name] = [None if no_value(cell) else cell for cell in cells]
     return columns

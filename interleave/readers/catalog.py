@@ -10,10 +10,11 @@ from typing import Any, Self
 import msgspec
 
 from interleave.base.errors import InputError
-from interleave.readers.cells import number
+from interleave.readers.cells import caseless, no_value, number
 from interleave.readers.pairs import ITEM, ITEM_IDS
-from interleave.readers.table import headings, read_table
-from interleave.readers.text import Source, Text, read_text
+from interleave.readers.reading import read_tables
+from interleave.readers.table import Wanted
+from interleave.readers.text import Source, Text
 from interleave.readers.values import as_items, as_numbers, by_id
 
 _COLUMNS = {
@@ -95,7 +96,7 @@ def _point(item: str, values: Sequence[float]) -> tuple[float, ...]:
 
 
 def read_catalog(source: Source, limit: int | None = None) -> Catalog:
-    """Read a catalog from CSV or JSON Lines.
+    """Read a catalog from a table.
 
     Args:
         source: A path, or the content as bytes, gzipped or not.
@@ -104,35 +105,29 @@ def read_catalog(source: Source, limit: int | None = None) -> Catalog:
     Returns:
         The items, with what the file says of them.
     """
-    text = read_text(source, limit)
-    table = read_table(text, _COLUMNS, ["item"])
-    if table is None:
-        raise text.error(None, f"a catalog needs a header with {headings(_COLUMNS, ['item'])}")
-    items: dict[str, int] = {}
-    table.columns["item"] = table.ids("item")
-    for line, item in zip(table.lines, table.columns["item"]):
-        if items.setdefault(item, line) != line:
-            raise text.error(line, f"item {item!r:.60} is already on line {items[item]}")
-
-    rows = table.having("genres")
-    genres = {
-        item: _genres(text, items[item], cell) for item, cell in zip(rows.columns["item"], rows.columns["genres"])
-    }
-
-    rows = table.having("vector")
-    vectors = {
-        item: _vector(text, items[item], cell) for item, cell in zip(rows.columns["item"], rows.columns["vector"])
-    }
-    length = len(next(iter(vectors.values()), ()))
-    for item, vector in vectors.items():
-        if len(vector) != length:
-            raise text.error(items[item], f"the vector has {len(vector)} numbers, and the first one has {length}")
-
-    rows = table.having("popularity")
-    popularity = dict(zip(rows.columns["item"], rows.numbers("popularity")))
-    for item, count in popularity.items():
-        if count < 0:
-            raise text.error(items[item], f"the popularity {count:g} is negative")
+    items: dict[str, tuple[Text, int]] = {}
+    genres, vectors, popularity = {}, dict[str, list[float]](), {}
+    for table in read_tables(source, Wanted(_COLUMNS, ["item"]), limit):
+        text, cells = table.text, {role: [None] * len(table.lines) for role in _COLUMNS} | table.columns
+        counts = table.optional_numbers("popularity") if "popularity" in table.columns else cells["popularity"]
+        for line, item, names, vector, count in zip(
+            table.lines, table.ids("item"), cells["genres"], cells["vector"], counts
+        ):
+            if item in items:
+                file, first = items[item]
+                elsewhere = f" of {file.name}" if file.name != text.name else ""
+                raise text.error(line, f"item {item!r:.60} is already on line {first}{elsewhere}")
+            items[item] = text, line
+            if not no_value(names):
+                genres[item] = _genres(text, line, names)
+            if isinstance(vector, list) or not no_value(vector):
+                vectors[item] = _vector(text, line, vector)
+                if (length := len(vectors[item])) != (usual := len(next(iter(vectors.values())))):
+                    raise text.error(line, f"the vector has {length} numbers, and the first one has {usual}")
+            if count is not None:
+                if count < 0:
+                    raise text.error(line, f"the popularity {count:g} is negative")
+                popularity[item] = count
     return Catalog.of(items, genres=genres, vectors=vectors, popularity=popularity)
 
 
@@ -142,7 +137,7 @@ def _genres(text: Text, line: int, cell: object) -> list[str]:
         cell = [name.strip("[]'\" ") for name in re.split(r"\|" if "|" in cell else "[,;]", cell)]
     if not isinstance(cell, list) or not all(isinstance(name, str | int) for name in cell):
         raise text.error(line, f"the genres {cell!r:.60} are not a list of names")
-    return [genre for name in cell if (genre := str(name).strip().casefold()) not in _NO_GENRE]
+    return [genre for name in cell if (genre := caseless(name)) not in _NO_GENRE]
 
 
 def _vector(text: Text, line: int, cell: object) -> list[float]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,10 +19,22 @@ WHOLE = re.compile(r"-?[0-9]{1,15}\.0")
 GROUPED_ID = re.compile(r"[0-9]{1,3}([,’\s][0-9]{3})*")
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _NO_TEXT = re.compile("[\0\ud800-\udfff]")
+BLANKS = ("", "\\N")  # the second is how MySQL, PostgreSQL, Hive and Snowflake write NULL
+NO_VALUES = frozenset(("", "\\n", "null", "none", "na", "n/a", "<na>", "nan", "nat"))
 
 
 def blank(cell: object) -> bool:
-    return cell is None or cell == ""
+    return cell is None or cell in BLANKS
+
+
+def no_value(cell: object) -> bool:
+    """`blank` for a cell that holds no free text, where NA cannot be Namibia."""
+    return str(cell).strip().casefold() in NO_VALUES
+
+
+def caseless(cell: object) -> str:
+    """Words that look alike are equal in this, whatever their case and however their accents are encoded."""
+    return unicodedata.normalize("NFC", " ".join(str(cell).casefold().split()))
 
 
 def number(text: Text, line: int, role: str, cell: object) -> float:
@@ -63,7 +76,7 @@ def ids(text: Text, lines: Sequence[int], role: str, cells: Sequence[Any], *, se
             if not str(cell).isdigit():
                 raise text.error(line, f"the {role} {cell!r} is an id with thousands marks; save it as text")
     with suppress(TypeError):  # the usual column, at once
-        if all(cells) and not re.search("[+#\0\ud800-\udfff]", "".join(cells)):
+        if all(cells) and not re.search("[+#\\\\\0\ud800-\udfff]", "".join(cells)):
             return list(cells)
     found = []
     for line, cell in zip(lines, cells):

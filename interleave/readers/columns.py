@@ -5,8 +5,11 @@ pyarrow reads a block if it is regular. Any other block goes to the table reader
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, Protocol, runtime_checkable
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -14,136 +17,159 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
-from interleave.readers.cells import GROUPED_ID, WHOLE, blank
+from interleave.base.times import LATEST, PER_SECOND
+from interleave.readers.cells import BLANKS, GROUPED_ID, NO_VALUES, WHOLE, blank
+from interleave.readers.files import File
 from interleave.readers.json_records import json_records
-from interleave.readers.table import (
-    TOTALS,
-    Columns,
-    Csv,
-    Json,
-    Layout,
-    Table,
-    Wanted,
-    find_layout,
-    headings,
-    match_headings,
-    read_tables,
-)
-from interleave.readers.text import SPREADSHEET_ERRORS, Source, Text, is_parquet, name_of, read_blocks
+from interleave.readers.table import TOTALS, Block, Csv, Fields, Json, Layout, Table, Wanted, headings, match_headings
+from interleave.readers.text import COMMENT, SPREADSHEET_ERRORS, Text, name_of
 
 _SPACE, _NEWLINE, _QUOTE = b' \n"'
 _FRAME_ROWS = 65_536
 
 
-@runtime_checkable
-class Frame(Protocol):
-    """A pandas or Polars data frame, or an Arrow table."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
-
-def read_columns(
-    source: Source | Frame,
-    columns: Columns,
-    required: Sequence[str],
-    numbers: Collection[str] = (),
-    untyped: Collection[str] = (),
-) -> Iterator[pa.Table]:
-    """CSV, JSON Lines, Parquet or a data frame of any size, as tables with a column for each role, and ``line``.
-
-    The roles in ``numbers`` are finite floats, those in ``untyped`` keep the source's type or are text, and the others
-    are ids as text. A role that is not required may hold nulls.
-    """
-    types = {role: pa.float64() if role in numbers else pa.string() for role in columns if role not in untyped}
-    wanted = Wanted(required, numbers, gaps=True, untyped=untyped)
-    if isinstance(source, Frame):
-        parts = _read_frame(source, columns, wanted)
-    elif is_parquet(source):
-        parts = read_parquet(source, columns, required, wanted)
-    else:
-        blocks = read_blocks(source)
-        head = next(blocks)
-        if (layout := find_layout(head, columns, required)) is None:
-            nearest = find_layout(head, columns, ())
-            absent = [role for role in required if not (isinstance(nearest, Csv) and role in nearest.places)]
-            raise head.error(None, f"needs a header with {headings(columns, absent or required)}")
-        parts = read_tables(head, blocks, layout, lambda text: read_regular(text, layout, wanted))
-    for part in parts:
-        table = _from_cells(part, wanted) if isinstance(part, Table) else part
-        found = {role: table[role] if role in table.schema.names else pa.nulls(len(table)) for role in columns}
-        typed = {role: found[role].cast(type_) for role, type_ in types.items()}
-        yield pa.table(found | typed | {"line": table["line"].cast(pa.int64())})
+def as_block(part: Table | Block, wanted: Wanted) -> Block:
+    """Its numbers are finite floats, its ids are text, and its untyped roles keep the source's type or are text."""
+    if isinstance(part, Block):
+        return part
+    columns = {}
+    for role, cells in part.columns.items():
+        if role in wanted.numbers:
+            numbers = part.numbers(role) if role in wanted.required else part.optional_numbers(role)
+            columns[role] = pa.array(numbers, pa.float64())
+        elif role in wanted.untyped:
+            columns[role] = pa.array([None if _is_gap(cell) else cell_text(cell) for cell in cells], pa.string())
+        else:
+            filled = [role in wanted.required or not _is_gap(cell) for cell in cells]
+            ids = iter(part.where(filled).ids(role))
+            columns[role] = pa.array([next(ids) if is_filled else None for is_filled in filled], pa.string())
+    return Block(part.text, part.lines, columns)
 
 
-def text_of(source: Source | Frame) -> Text:
-    """For messages that name the source."""
-    return Text("the data frame" if isinstance(source, Frame) else name_of(source), b"")
+def _is_gap(cell: object) -> bool:
+    return blank(cell) or cell != cell  # a data frame's NaN
 
 
-def read_parquet(
-    source: Source, columns: Columns, required: Sequence[str], wanted: Wanted | None
-) -> Iterator[Table | pa.Table]:
+def cell_text(cell: object) -> str:
+    """A map or a struct becomes JSON."""
+    return json.dumps(cell, default=str) if isinstance(cell, dict | list) else str(cell)
+
+
+def read_parquet(file: File, wanted: Wanted, limit: int | None) -> Iterator[Table | Block]:
     """A row's number stands for its line."""
     from pyarrow.parquet import ParquetFile
 
-    text = text_of(source)
+    source, text = file.source, Text(name_of(file.source), b"")
     try:
-        with ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else os.fspath(source)) as file:
-            chosen = _chosen(text, file.schema_arrow.names, columns, required)
-            yield from _parts(text, file.iter_batches(columns=list(dict.fromkeys(chosen.values()))), chosen, wanted)
+        with ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else os.fspath(source)) as stored:
+            groups = map(stored.metadata.row_group, range(stored.num_row_groups))
+            if limit is not None and sum(group.total_byte_size for group in groups) > limit:
+                raise text.error(None, f"larger than the limit of {limit:,} bytes, uncompressed")
+            own = stored.schema_arrow.names
+            shared = {key: value for key, value in file.partition.items() if key not in own}
+            fitting = _fitting(text, [*own, *shared], wanted)
+            batches = stored.iter_batches(columns=[name for name in _chosen(fitting) if name in own])
+            yield from _parts(text, batches, fitting, wanted, shared)
     except (pa.ArrowException, OSError) as error:
         raise text.error(None, f"cannot read it as Parquet: {error}") from None
 
 
-def _read_frame(frame: Any, columns: Columns, wanted: Wanted) -> Iterator[Table | pa.Table]:
-    text = text_of(frame)
+def read_frame(text: Text, frame: Any, wanted: Wanted) -> Iterator[Table | Block]:
     try:
         if not isinstance(frame, pa.Table | pa.RecordBatch) and hasattr(frame, "columns"):
-            # Its other columns may hold what Arrow cannot.
-            names = [name for name in frame.columns if isinstance(name, str)]
-            frame = frame[list(dict.fromkeys(_chosen(text, names, columns, wanted.required).values()))]
-        table = pa.table(frame)
+            fitting = _fitting(text, [name for name in frame.columns if isinstance(name, str)], wanted)
+            table = pa.table(frame[_chosen(fitting)])  # its other columns may hold what Arrow cannot
+        else:
+            table = pa.table(frame)
+            fitting = _fitting(text, table.column_names, wanted)
     except pa.ArrowException as error:
         raise text.error(None, "; ".join(map(str, error.args))) from None
-    chosen = _chosen(text, table.column_names, columns, wanted.required)
+    table = _without_views(table.select(_chosen(fitting)))
     # Slices share their buffers with the whole column, which the checks of ids would search each time.
-    copies = (batch.take(np.arange(len(batch))) for batch in _without_views(table).to_batches(_FRAME_ROWS))
-    return _parts(text, copies, chosen, wanted)
+    copies = (batch.take(np.arange(len(batch))) for batch in table.to_batches(_FRAME_ROWS))
+    return _parts(text, copies, fitting, wanted, {})
 
 
 def _without_views(table: pa.Table) -> pa.Table:
     """Polars holds text as views, on which few functions work."""
+    views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
-    def plain(type_: pa.DataType) -> pa.DataType:
+    def viewless(type_: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(type_):
-            return pa.dictionary(type_.index_type, plain(type_.value_type))
+            return pa.dictionary(type_.index_type, viewless(type_.value_type))
         if pa.types.is_struct(type_):
-            return pa.struct([each.with_type(plain(each.type)) for each in type_])
-        return pa.large_string() if type_ == pa.string_view() else type_
+            return pa.struct([each.with_type(viewless(each.type)) for each in type_])
+        return next((plain for view, plain in views.items() if type_ == view), type_)
 
-    return table.cast(pa.schema([each.with_type(plain(each.type)) for each in table.schema]))
+    return table.cast(pa.schema([each.with_type(viewless(each.type)) for each in table.schema]))
 
 
-def _chosen(text: Text, names: Sequence[str], columns: Columns, required: Collection[str]) -> dict[str, str]:
-    chosen = {role: names[place] for role, place in match_headings(text, None, names, columns).items()}
-    if absent := [role for role in required if role not in chosen]:
-        raise text.error(None, f"no column for {headings(columns, absent)}")
-    return chosen
+def _fitting(text: Text, names: Sequence[str], wanted: Wanted) -> dict[str, list[str]]:
+    fitting = match_headings(text, None, names, wanted.columns)
+    if absent := [role for role in wanted.required if role not in fitting]:
+        raise text.error(None, f"no column for {headings(wanted.columns, absent)}")
+    return fitting
+
+
+def _chosen(fitting: dict[str, list[str]]) -> list[str]:
+    return list(dict.fromkeys(names[0] for names in fitting.values()))
 
 
 def _parts(
-    text: Text, batches: Iterable[pa.RecordBatch], chosen: dict[str, str], wanted: Wanted | None
-) -> Iterator[Table | pa.Table]:
+    text: Text, batches: Iterable[pa.RecordBatch], fitting: dict[str, list[str]], wanted: Wanted, shared: dict[str, Any]
+) -> Iterator[Table | Block]:
+    """`shared` gives the columns that have one value in all rows."""
     row = 1
     for batch in batches:
-        cells = {role: batch[name] for role, name in chosen.items()}
+        cells = {
+            role: pa.repeat(shared[name], len(batch)) if name in shared else plain(batch[name])
+            for role, (name, *_) in fitting.items()
+        }
         lines, row = range(row, row + len(batch)), row + len(batch)
-        yield (wanted and _typed(cells, lines, wanted)) or Table(
-            text, list(lines), {role: column.to_pylist() for role, column in cells.items()}
+        yield (wanted.arrow != "never" and _checked(Block(text, lines, cells), wanted)) or Table(
+            text, list(lines), {role: column.to_pylist() for role, column in cells.items()}, headings=fitting
         )
 
 
-def read_regular(text: Text, layout: Layout, wanted: Wanted) -> pa.Table | None:
+def plain(column: pa.Array) -> pa.Array:
+    """The types in which warehouses keep ids, as text: decimals, UUIDs, and text that is not marked as such."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):  # 42.00 is the id 42
+            column = column.cast(pa.decimal256(76, 0))
+        return column.cast(pa.string())
+    if column.type in (pa.binary(), pa.large_binary()):
+        with suppress(pa.ArrowInvalid):
+            if not _holds(texts := column.cast(pa.string()), "\0"):
+                return texts
+    if column.type in (pa.uuid(), pa.binary(16), pa.binary(), pa.large_binary()):
+        with suppress(pa.ArrowInvalid):
+            coded = column.cast(pa.binary(16)).dictionary_encode()
+            uuids = [str(UUID(bytes=each)) for each in coded.dictionary.to_pylist()]
+            return pa.array(uuids, pa.string()).take(coded.indices)
+    return column
+
+
+def regular_seconds(column: pa.Array) -> pa.Array | None:
+    """`as_seconds` of a whole column, or None if some cell takes that rule itself."""
+    if pa.types.is_boolean(column.type):
+        return None
+    with suppress(pa.ArrowException):
+        numbers = np.asarray(column.cast(pa.float64(), safe=False))
+        fits = [(numbers >= least) & (numbers <= most) for least, most in PER_SECOND.values()]
+        may_be_date = (numbers >= 1e7) & (numbers < 1e8)  # 20260301
+        if (np.any(fits, axis=0) & ~may_be_date | np.isnan(numbers)).all():
+            return pa.array(numbers / np.select(fits, list(PER_SECOND), 1), from_pandas=True)
+    for type_ in (pa.timestamp("ns", "UTC"), pa.timestamp("ns")) if not pa.types.is_integer(column.type) else ():
+        with suppress(pa.ArrowException):
+            seconds = np.asarray(column.cast(type_).cast(pa.int64()), float) / 1e9
+            if not ((seconds < 0) | (seconds > LATEST)).any():
+                return pa.array(seconds, from_pandas=True)
+    return None
+
+
+def read_regular(text: Text, layout: Layout, wanted: Wanted) -> Block | None:
     """The block's columns, or None if it holds anything that takes a rule of the table reader."""
     if isinstance(layout, Csv):
         text = text.since(layout.header_line + 1)
@@ -152,16 +178,13 @@ def read_regular(text: Text, layout: Layout, wanted: Wanted) -> pa.Table | None:
     try:
         if isinstance(layout, Csv):
             cells = _csv(content, layout)
+        elif isinstance(layout, Fields):
+            cells = _fields(content, layout, len(lines))
         else:
             cells = _json(text, layout) if isinstance(layout, Json) else None
     except (pa.ArrowException, ValueError):
         return None
-    return _typed(cells, lines, wanted) if cells else None
-
-
-def as_arrow(values: np.ndarray) -> pa.Array:
-    """As `pa.array`, which would first import pandas."""
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+    return _checked(Block(text, lines, cells), wanted) if cells else None
 
 
 def _split(content: bytes, width: int, places: dict[str, int], **parsing: object) -> dict[str, pa.Array]:
@@ -173,7 +196,7 @@ def _split(content: bytes, width: int, places: dict[str, int], **parsing: object
         pyarrow.csv.ConvertOptions(
             include_columns=list(set(names.values())),
             column_types=dict.fromkeys(names.values(), pa.string()),
-            null_values=[""],
+            null_values=BLANKS,
             strings_can_be_null=True,
             check_utf8=False,
         ),
@@ -202,6 +225,20 @@ def _csv(content: bytes, layout: Csv) -> dict[str, pa.Array] | None:
     return None if _holds(cells[role], heading) and heading in pc.unique(cells[role]).to_pylist() else cells
 
 
+def _fields(content: bytes, layout: Fields, lines: int) -> dict[str, pa.Array] | None:
+    """Where one space, or one tab, stands between any two fields."""
+    gaps = np.frombuffer(content, np.uint8) <= _SPACE
+    if np.count_nonzero(gaps) != lines * len(layout.names) or gaps[0] or (gaps[1:] & gaps[:-1]).any():
+        return None
+    marks = [mark.encode() for mark in COMMENT if mark[0].encode() in content]
+    if any(content.startswith(mark) or b"\n" + mark in content for mark in marks):
+        return None
+    if not content.isascii() and re.search(r"[^\S\0-\x7f]", content.decode()):
+        return None
+    delimiter = "\t" if b"\t" in content else " "
+    return _split(content, len(layout.names), layout.places, delimiter=delimiter, quote_char=False)
+
+
 def _json(text: Text, layout: Json) -> dict[str, pa.Array] | None:
     sample = Text(text.name, text.start().encode())
     # Declared as text, so that what looks like a time stays as it is written.
@@ -211,40 +248,42 @@ def _json(text: Text, layout: Json) -> dict[str, pa.Array] | None:
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(text.content) + 1),
         pyarrow.json.ParseOptions(explicit_schema=pa.schema(texts)),
     )
-    names = table.schema.names
-    places = match_headings(text, None, names, layout.columns)
-    cells = {role: table[place].combine_chunks() for role, place in places.items()}
-    others = match_headings(text, None, [n for at, n in enumerate(names) if at not in places.values()], layout.columns)
-    spelled_two_ways = any(cells[role].null_count for role in others)
+    fitting = match_headings(text, None, table.schema.names, layout.columns)
+    cells = {role: table[names[0]].combine_chunks() for role, names in fitting.items()}
+    spelled_two_ways = any(cells[role].null_count for role, names in fitting.items() if names[1:])
     return None if spelled_two_ways or any(pa.types.is_timestamp(each.type) for each in cells.values()) else cells
 
 
-def _typed(cells: dict[str, pa.Array], lines: range, wanted: Wanted) -> pa.Table | None:
+def _checked(block: Block, wanted: Wanted) -> Block | None:
     typed = {}
-    for role, column in cells.items():
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
-        if len(column) != len(lines) or not lines:
+    for role, column in block.columns.items():
+        if len(column) != len(block.lines) or not block.lines:
             return None
         if role not in wanted.untyped and str(column[-1].as_py()).casefold() in TOTALS:
             return None
         try:
-            typed[role] = column if role in wanted.untyped else (_numbers if role in wanted.numbers else _ids)(column)
+            found = column if role in wanted.untyped else (_numbers if role in wanted.numbers else _ids)(column)
         except pa.ArrowException:
             return None
-        if typed[role] is None or (column.null_count and (role in wanted.required or not wanted.gaps)):
+        if found is None or (found.null_count and (role in wanted.required or not wanted.gaps)):
             return None
-    if not typed.keys() >= set(wanted.required):
-        return None
-    typed["line"] = as_arrow(np.arange(lines.start, lines.stop))
-    return pa.Table.from_arrays(list(typed.values()), list(typed))
+        typed[role] = found
+    return Block(block.text, block.lines, typed) if typed.keys() >= set(wanted.required) else None
 
 
 def _numbers(column: pa.Array) -> pa.Array | None:
     if str(column[0].as_py()).lower() in ("true", "false"):
         column = column.cast(pa.bool_())
-    found = column.cast(pa.float64())
-    return found if pc.all(pc.is_finite(found), min_count=0).as_py() else None
+    with suppress(pa.ArrowInvalid):
+        if _is_finite(found := column.cast(pa.float64())):
+            return found
+    missing = pc.is_in(pc.utf8_lower(column.cast(pa.string())), pa.array(NO_VALUES))
+    found = pc.if_else(missing, None, column).cast(pa.float64())
+    return found if _is_finite(found) else None
+
+
+def _is_finite(numbers: pa.Array) -> bool:
+    return bool(pc.all(pc.is_finite(numbers), min_count=0).as_py())
 
 
 def _ids(column: pa.Array) -> pa.Array | None:
@@ -258,6 +297,7 @@ def _ids(column: pa.Array) -> pa.Array | None:
         WHOLE.fullmatch(filled[0].as_py())
         or not pc.min(pc.binary_length(filled)).as_py()
         or _holds(column, "\0")
+        or (_holds(column, "\\") and pc.any(pc.is_in(column, pa.array(BLANKS))).as_py())
         or (GROUPED_ID.fullmatch(filled[0].as_py()) and not pc.all(pc.ascii_is_decimal(filled)).as_py())
         or (_holds(column, "+") and pc.any(pc.match_substring_regex(column, r"[0-9][eE]\+")).as_py())
         or (_holds(column, "#") and any(_holds(column, error) for error in SPREADSHEET_ERRORS))
@@ -267,21 +307,5 @@ def _ids(column: pa.Array) -> pa.Array | None:
 
 def _holds(column: pa.Array, part: str) -> bool:
     """Whether the cells' text, run together, holds the part."""
-    return part.encode() in bytes(column.buffers()[2] or b"")
-
-
-def _from_cells(table: Table, wanted: Wanted) -> pa.Table:
-    columns: dict[str, list[object]] = {"line": list(table.lines)}
-    for role, cells in table.columns.items():
-        if role in wanted.untyped:
-            columns[role] = [None if blank(cell) else cell_text(cell) for cell in cells]
-            continue
-        filled = table if role in wanted.required else table.having(role)
-        values = iter(filled.numbers(role) if role in wanted.numbers else filled.ids(role))
-        columns[role] = [None if blank(cell) else next(values) for cell in cells]
-    return pa.table(columns)
-
-
-def cell_text(cell: object) -> str:
-    """A map or a struct becomes JSON."""
-    return json.dumps(cell, default=str) if isinstance(cell, dict | list) else str(cell)
+    content = bytes(column.buffers()[2] or b"")
+    return part.encode()[:1] in content and part.encode() in content  # one byte is found many times sooner

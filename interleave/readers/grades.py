@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 
 from interleave.base.errors import InputError
+from interleave.readers.cells import NO_VALUES, blank, caseless
+from interleave.readers.reading import is_large
 from interleave.readers.table import Table
 
 Grades = str | Mapping[str, float]
@@ -14,7 +16,7 @@ Grades = str | Mapping[str, float]
 _ESCI = {"exact": 1.0, "substitute": 0.1, "complement": 0.01, "irrelevant": 0.0}
 _WANDS = {"exact": 1.0, "partial": 0.5, "irrelevant": 0.0}
 _PUBLISHED = (_WANDS, _ESCI, {word[0]: grade for word, grade in _ESCI.items()})
-_UNRATED = ("", "na", "n/a", "#n/a", "null")
+_UNRATED = NO_VALUES - {"none"} | {"#n/a"}  # None may be the lowest grade
 _NO_WORD = re.compile(r"[\W\d]*(e[-+]?\d+|nan|inf|infinity|true|false)?|#.*")
 
 
@@ -31,18 +33,21 @@ def parse_grades(grades: Grades) -> dict[str, float]:
             grade = float(str(spelled))
         except ValueError:
             grade = math.nan
-        if not math.isfinite(grade) or scale.setdefault(_word(word), grade) != grade:
+        if not math.isfinite(grade) or scale.setdefault(caseless(word), grade) != grade:
             raise InputError(f"grades: {word!r:.60} needs one number; write them like Good=2,Fair=1,Bad=0")
     return scale
 
 
 def rated(table: Table, role: str, scale: Mapping[str, float]) -> Table:
-    """The rows that have a grade, with numbers for words. A CSV row that ends early stays, to be refused."""
-    words = {cell: _word(cell) for cell in dict.fromkeys(map(str, table.columns[role]))}
+    """The rows that have a grade, with numbers for words."""
+    words = {cell: caseless(cell) for cell in dict.fromkeys(map(str, table.columns[role]))}
     unrated = {cell for cell, word in words.items() if word in _UNRATED and word not in scale}
     if unrated or None in table.columns[role]:
-        kept = [str(cell) not in unrated if cell is not None else bool(table.separator) for cell in table.columns[role]]
-        table = table.where(kept)
+        ends_on_item = table.separator and table.columns[role][-1] is None and not blank(table.columns["item"][-1])
+        if ends_on_item and not is_large(table.text):  # a large block has others after it
+            cause = f"the {role} is missing, so the file may be cut short; end the row with {table.separator!r}"
+            raise table.text.error(table.lines[-1], f"{cause} if it is unrated")
+        table = table.where([cell is not None and str(cell) not in unrated for cell in table.columns[role]])
     cells = table.columns[role]
     used = {words[cell]: cell for cell in dict.fromkeys(cell for cell in cells if isinstance(cell, str))}
     spelled = [word for word in used if not _NO_WORD.fullmatch(word)]
@@ -57,8 +62,4 @@ def rated(table: Table, role: str, scale: Mapping[str, float]) -> Table:
         return table
     # A mapped grade has a decimal point, whatever the file's own numbers have.
     mapped = [cell if cell is None else scale.get(words[str(cell)], cell) for cell in cells]
-    return Table(table.text, table.lines, table.columns | {role: mapped})
-
-
-def _word(cell: object) -> str:
-    return " ".join(str(cell).casefold().split())
+    return Table(table.text, table.lines, table.columns | {role: mapped}, headings=table.headings)

@@ -1,7 +1,7 @@
 """A large run, or large judgments, as numpy columns with a row for each pair of a query and an item."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,8 @@ from msgspec import Struct
 
 from interleave.readers.id_arrays import Column, concatenated, cut, decoded, encoded, falling_within, grouped, repeats
 from interleave.readers.pair_rows import add_rows, cells_of
-from interleave.readers.table import Table
+from interleave.readers.table import Block, Table
 from interleave.readers.text import Text
-
-
-class Block(Struct, frozen=True):
-    """As a `Table`, with ids and numbers that have been checked."""
-
-    lines: Sequence[int]
-    columns: dict[str, Column]
 
 
 class PairColumns(Struct, frozen=True):
@@ -67,18 +60,16 @@ class PairColumns(Struct, frozen=True):
         return slice(self.bounds[number], self.bounds[number + 1])
 
 
-def read_pair_columns(file: Text, parts: Iterable[tuple[Any, str]], *, may_repeat: bool) -> PairColumns:
-    """From each part, a `Block`, `Table` or Arrow table, and the role of its numbers. As `add_rows`, on columns."""
-    # Once it has freed this much, glibc reuses each block's memory and stops asking the system for fresh pages.
-    np.empty(30 << 20, np.uint8)
+def read_pair_columns(parts: Iterable[tuple[Table | Block, str]], *, may_repeat: bool) -> PairColumns:
+    """From each part and the role of its numbers. As `add_rows`, on columns."""
     numbers: dict[bytes, int] = {}
-    lines, query_parts, item_parts, value_parts = [], [], [], []
+    places, query_parts, item_parts, value_parts = [], [], [], []
     for part, role in parts:
-        block = _as_block(part, role)
-        lines.append(block.lines)
-        query_parts.append(_numbered(block.columns["query"], numbers))
-        item_parts.append(block.columns["item"])
-        value_parts.append(block.columns[role])
+        queries, items, values = _columns(part, role)
+        places.append(zip(repeat(Text(part.text.name, b"")), part.lines))
+        query_parts.append(_numbered(queries, numbers))
+        item_parts.append(items)
+        value_parts.append(values)
     queries, items, values = np.concatenate(query_parts), concatenated(item_parts), np.concatenate(value_parts)
     del query_parts, item_parts, value_parts
     names = list(map(bytes.decode, numbers))
@@ -88,7 +79,8 @@ def read_pair_columns(file: Text, parts: Iterable[tuple[Any, str]], *, may_repea
         wrong = np.flatnonzero(values[earlier] != values[later]) if may_repeat else np.arange(len(later))
         if len(wrong):
             first = wrong[later[wrong].argmin()]
-            rows, line = [earlier[first], later[first]], next(islice(chain.from_iterable(lines), later[first], None))
+            rows = [earlier[first], later[first]]
+            file, line = next(islice(chain.from_iterable(places), later[first], None))
             cells = [names[queries[rows[0]]]] * 2, decoded(items[rows]), values[rows].tolist()
             add_rows({}, file, [line] * 2, *cells, may_repeat=may_repeat)  # refuses them
         queries, items, values = (np.delete(column, later) for column in (queries, items, values))
@@ -99,20 +91,17 @@ def read_pair_columns(file: Text, parts: Iterable[tuple[Any, str]], *, may_repea
     return PairColumns(dict(zip(names, range(len(names)))), bounds, items, values)
 
 
-def _as_block(part: Any, role: str) -> Block:
-    if isinstance(part, Block):
-        return part
+def _columns(part: Table | Block, role: str) -> tuple[Column, Column, Column]:
     if isinstance(part, Table):
         queries, items, values = cells_of(part, role)
-        return Block(part.lines, {"query": encoded(queries), "item": encoded(items), role: np.array(values, float)})
-    columns = {role: np.from_dlpack(part[role].combine_chunks())}  # `to_numpy` would import pandas
-    for name in ("query", "item"):
-        ids = part[name].combine_chunks()
-        _, offsets, content = ids.buffers()
-        edges = np.frombuffer(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1]
-        columns[name] = cut(content.to_pybytes(), edges[:-1], edges[1:])
-    line = part["line"][0].as_py()
-    return Block(range(line, line + len(part)), columns)
+        return encoded(queries), encoded(items), np.array(values, float)
+    return _ids(part.columns["query"]), _ids(part.columns["item"]), np.from_dlpack(part.columns[role])
+
+
+def _ids(texts: Any) -> Column:
+    _, offsets, content = texts.buffers()
+    edges = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    return cut(content.to_pybytes(), edges[:-1], edges[1:])
 
 
 def _numbered(ids: Column, numbers: dict[bytes, int]) -> Column:

@@ -1,29 +1,18 @@
 """Runs, judgments and ratings: a number for each pair of a query and an item."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from interleave.readers import text as texts
 from interleave.readers.formats import Holds, recognise, trec
 from interleave.readers.grades import Grades, parse_grades, rated
 from interleave.readers.pair_rows import add_rows, cells_of
-from interleave.readers.table import (
-    Columns,
-    Csv,
-    Fields,
-    Json,
-    Layout,
-    Table,
-    Wanted,
-    find_layout,
-    headings,
-    read_table,
-    read_tables,
-)
-from interleave.readers.text import Source, Text, is_parquet, name_of, read_blocks, read_text
+from interleave.readers.reading import by_header, is_large, no_rows, read_parts, read_tables, text_of
+from interleave.readers.table import Block, Columns, Csv, Json, Layout, Table, Wanted, find_layout, headings
+from interleave.readers.text import Source, Text
 from interleave.readers.values import Judgments, PackedJudgments, PackedRun, Rankings, RatedJudgments, ranked
 
 if TYPE_CHECKING:
@@ -97,12 +86,9 @@ def read_history(source: Source, limit: int | None = None) -> Rankings:
     Returns:
         {user: [item, ...]}
     """
-    text = read_text(source, limit)
-    table = read_table(text, {"user": _RATINGS["query"], "item": ITEM}, ("user", "item"))
-    if table is None:
-        raise text.error(None, "a history needs a header with user and item")
+    tables = read_tables(source, Wanted({"user": _RATINGS["query"], "item": ITEM}, ("user", "item")), limit)
     history: Rankings = {}
-    for user, item in dict.fromkeys(zip(table.ids("user"), table.ids("item"))):
+    for user, item in dict.fromkeys(pair for table in tables for pair in zip(table.ids("user"), table.ids("item"))):
         history.setdefault(user, []).append(item)
     return history
 
@@ -161,40 +147,24 @@ def judgments_file(judgments: Judgments) -> bytes:
 
 def _parts(
     source: Source, limit: int | None, columns: Columns, holds: Holds | None, quick: bool
-) -> tuple[Iterator[Any], bool]:
-    """The file's blocks, and whether it is large. A block is a `Table`, a `Block` or an Arrow table."""
-    required = _PAIR if holds == "run" else tuple(columns)
-    numbers = [role for role in columns if role not in _PAIR]
-    regular = Wanted(required, numbers, gaps=False) if quick else None
-    if limit is None and is_parquet(source):
-        from interleave.readers.columns import read_parquet
+) -> Iterator[Table | Block]:
+    required, numbers = _PAIR if holds == "run" else tuple(columns), columns.keys() - _PAIR
+    wanted = Wanted(columns, required, numbers, arrow="if large" if quick else "never")
+    return read_parts(source, wanted, limit, partial(_layout, holds) if holds else by_header)
 
-        return read_parquet(source, columns, required, regular), True
-    blocks = read_blocks(source, limit)
-    head = next(blocks)
-    layout: Layout | None = find_layout(head, columns, required)
-    if holds and not isinstance(layout, Csv):
+
+def _layout(holds: Holds, head: Text, wanted: Wanted) -> Layout:
+    layout: Layout | None = find_layout(head, wanted.columns, wanted.required)
+    if not isinstance(layout, Csv):
         is_table = isinstance(layout, Json) and layout.fits(head)
         layout = recognise(head, holds) or (None if is_table else recognise(head, holds, plugins=True)) or layout
     if layout is None:
-        raise _unknown_format(head, columns, holds)
-    is_large = len(head.content) >= texts.BLOCK * 0.9
-    if regular is None or not is_large or not isinstance(layout, Csv | Json | Fields):
-        return read_tables(head, blocks, layout), is_large
-    if isinstance(layout, Fields):
-        from interleave.readers.fields import read_fields
-
-        return read_tables(head, blocks, layout, lambda text: read_fields(text, layout, numbers)), True
-    from interleave.readers.columns import read_regular
-
-    return read_tables(head, blocks, layout, lambda text: read_regular(text, layout, regular)), True
+        raise _unknown_format(head, wanted.columns, wanted.required, holds)
+    return layout
 
 
-def _unknown_format(head: Text, columns: Columns, holds: Holds | None) -> Exception:
-    if holds is None:
-        return head.error(None, "ratings need a header with user, item and rating")
+def _unknown_format(head: Text, columns: Columns, needed: Sequence[str], holds: Holds) -> Exception:
     line, content = next(head.lines())
-    needed = _PAIR if holds == "run" else tuple(columns)
     for absent in needed:
         if isinstance(header := find_layout(head, columns, [role for role in needed if role != absent]), Csv):
             return head.error(header.header_line, f"the header has no column for {headings(columns, [absent])}")
@@ -206,10 +176,10 @@ def _unknown_format(head: Text, columns: Columns, holds: Holds | None) -> Except
 def _graded(
     source: Source, limit: int | None, columns: Columns, holds: Holds | None, role: str, grades: Grades | None
 ) -> RatedJudgments | PackedJudgments:
-    parts, is_large = _parts(source, limit, columns, holds, quick=not grades)
+    parts = _parts(source, limit, columns, holds, quick=not grades)
     scale, unrated = parse_grades(grades or {}), 0
 
-    def rated_parts() -> Iterator[tuple[Any, str]]:
+    def rated_parts() -> Iterator[tuple[Table | Block, str]]:
         nonlocal unrated
         for part in parts:
             if isinstance(part, Table):
@@ -217,9 +187,9 @@ def _graded(
                 unrated += rows - len(part.lines)
             yield part, role
 
-    pairs = _gathered(source, rated_parts(), is_large, may_repeat=True)
+    pairs = _gathered(rated_parts(), may_repeat=True)
     if not pairs:
-        raise _file(source).error(None, f"no row has a {role}" if unrated else "has no rows below its header")
+        raise text_of(source).error(None, f"no row has a {role}") if unrated else no_rows(source)
     judgments = RatedJudgments(pairs) if isinstance(pairs, dict) else PackedJudgments(pairs)
     judgments.unrated = unrated
     return judgments
@@ -234,35 +204,30 @@ def _unpacked(judgments: RatedJudgments | PackedJudgments) -> RatedJudgments:
 def _run(source: Source, limit: int | None, roles: Sequence[str]) -> "tuple[str, Judgments | PairColumns]":
     """The first of the roles that the file has, and its values."""
     wanted = " or ".join(headings(_RUN, [role]) for role in roles)
-    parts, is_large = _parts(source, limit, _RUN, "run", quick=True)
+    parts = _parts(source, limit, _RUN, "run", quick=True)
 
-    def scored_parts() -> Iterator[tuple[Any, str]]:
+    def scored_parts() -> Iterator[tuple[Table | Block, str]]:
         nonlocal roles
         for part in parts:
-            present = part.schema.names if hasattr(part, "schema") else part.columns
-            if not (roles := [role for role in roles if role in present][:1]):
-                raise _file(source).error(None, f"no column for {wanted}")
+            if not (roles := [role for role in roles if role in part.columns][:1]):
+                raise part.text.error(None, f"no column for {wanted}")
             yield part, roles[0]
 
-    if not (pairs := _gathered(source, scored_parts(), is_large, may_repeat=False)):
-        raise _file(source).error(None, "has no rows below its header")
+    if not (pairs := _gathered(scored_parts(), may_repeat=False)):
+        raise no_rows(source)
     return roles[0], pairs
 
 
-def _gathered(
-    source: Source, parts: Iterator[tuple[Any, str]], is_large: bool, *, may_repeat: bool
-) -> "Judgments | PairColumns":
-    """A large file as columns, and any other as dicts, which are empty if it has no rows."""
+def _gathered(parts: Iterator[tuple[Table | Block, str]], *, may_repeat: bool) -> "Judgments | PairColumns":
+    """Small texts as dicts, which are empty if they have no rows, and all else as columns."""
     by_query: Judgments = {}
-    if is_large and (first := next(parts, None)):
-        from interleave.readers.pair_columns import read_pair_columns
+    small = []
+    for part, role in parts:
+        small.append((part, role))
+        if isinstance(part, Block) or is_large(part.text) or not part.text.content:
+            from interleave.readers.pair_columns import read_pair_columns
 
-        columns = read_pair_columns(_file(source), chain([first], parts), may_repeat=may_repeat)
-        return columns if columns.numbers else by_query
-    for table, role in parts:
-        add_rows(by_query, _file(source), table.lines, *cells_of(table, role), may_repeat=may_repeat)
+            columns = read_pair_columns(chain(small, parts), may_repeat=may_repeat)
+            return columns if columns.numbers else {}
+        add_rows(by_query, part.text, part.lines, *cells_of(part, role), may_repeat=may_repeat)
     return by_query
-
-
-def _file(source: Source) -> Text:
-    return Text(name_of(source), b"")

@@ -1,8 +1,9 @@
 """Files of changes that were tested both by interleaving and by an A/B test."""
 
 from interleave.base.errors import InputError
-from interleave.readers.table import Table, headings, read_table
-from interleave.readers.text import Source, read_text
+from interleave.readers.reading import read_tables
+from interleave.readers.table import Table, Wanted
+from interleave.readers.text import Source
 from interleave.stats.past_results import PastResult
 
 MOST_BYTES = 8 * 2**20
@@ -16,17 +17,14 @@ _COLUMNS = {
 
 
 def read_past_results(source: Source) -> list[PastResult]:
-    """From CSV or JSON Lines with the columns preference, preference_se, lift and lift_se."""
-    text = read_text(source, MOST_BYTES)
-    table = read_table(text, _COLUMNS, list(_COLUMNS))
-    if table is None:
-        raise text.error(None, f"past results need a header with {headings(_COLUMNS, _COLUMNS)}")
+    """From a table with the columns preference, preference_se, lift and lift_se."""
     past = []
-    for line, *row in zip(table.lines, *_with_error(table, "preference"), *_with_error(table, "lift")):
-        try:
-            past.append(PastResult(*row))
-        except InputError as error:
-            raise text.error(line, str(error)) from None
+    for table in read_tables(source, Wanted(_COLUMNS, list(_COLUMNS)), MOST_BYTES):
+        for line, *row in zip(table.lines, *_with_error(table, "preference"), *_with_error(table, "lift")):
+            try:
+                past.append(PastResult(*row))
+            except InputError as error:
+                raise table.text.error(line, str(error)) from None
     return past
 
 

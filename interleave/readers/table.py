@@ -6,12 +6,12 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, islice
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
 from interleave.base.errors import InputError
-from interleave.readers.cells import blank, ids, numbers
+from interleave.readers.cells import blank, caseless, ids, no_value, numbers
 from interleave.readers.json_records import is_json, json_records
 from interleave.readers.text import COMMENT, Text, joined
 
@@ -31,6 +31,8 @@ class Table(Struct, frozen=True):
     lines: list[int]
     columns: dict[str, list[Any]]
     separator: str | None = None
+    headings: dict[str, list[str]] = {}
+    """For each role, the headings that fit it. The first was chosen."""
 
     @classmethod
     def of(cls, text: Text, roles: Sequence[str], rows: Sequence[Sequence[Any]]) -> "Table":
@@ -41,6 +43,10 @@ class Table(Struct, frozen=True):
     def ids(self, role: str, called: str | None = None) -> list[str]:
         if self._ends_on_totals() and blank(self.columns[role][-1]):
             raise self.text.error(self.lines[-1], "this looks like a row of totals; remove it")
+        if others := self.headings.get(role, [])[1:]:
+            for line in compress(self.lines, map(blank, self.columns[role])):
+                chosen = f"the column {self.headings[role][0]!r}, which was chosen over {others[0]!r}"
+                raise BlankChoice(str(self.text.error(line, f"the {called or role} is missing from {chosen}")), role)
         return ids(self.text, self.lines, called or role, self.columns[role], semicolons=self.separator == ";")
 
     def numbers(self, role: str, *, finite: bool = True) -> list[float]:
@@ -51,19 +57,34 @@ class Table(Struct, frozen=True):
             raise self.text.error(self.lines[-1], "this looks like a row of totals; remove it")
         return found
 
+    def optional_numbers(self, role: str) -> list[float | None]:
+        filled = [not no_value(cell) for cell in self.columns[role]]
+        found = iter(self.where(filled).numbers(role))
+        return [next(found) if is_filled else None for is_filled in filled]
+
     def _ends_on_totals(self) -> bool:
         lasts = (str(cells[-1]).casefold() for cells in self.columns.values() if cells)
         return len(self.lines) > 2 and any(last in TOTALS for last in lasts)
 
     def where(self, kept: Sequence[bool]) -> "Table":
         columns = {role: list(compress(cells, kept)) for role, cells in self.columns.items()}
-        return Table(self.text, list(compress(self.lines, kept)), columns, self.separator)
+        return Table(self.text, list(compress(self.lines, kept)), columns, self.separator, self.headings)
 
-    def having(self, role: str) -> "Table":
-        """The rows in which this column is filled."""
-        rows = self.where([not blank(cell) for cell in self.columns.get(role, ())])
-        rows.columns.setdefault(role, [])
-        return rows
+
+class Block(Struct, frozen=True):
+    """As a `Table`, with Arrow arrays that have been checked."""
+
+    text: Text
+    lines: Sequence[int]
+    columns: dict[str, Any]
+
+
+class BlankChoice(InputError):
+    """The column that was chosen for a role has a blank, and another column fits the role too."""
+
+    def __init__(self, message: str, role: str = "") -> None:
+        super().__init__(message)
+        self.role = role
 
 
 Layout = Callable[[Text], Table]
@@ -71,13 +92,16 @@ Layout = Callable[[Text], Table]
 
 
 class Wanted(Struct, frozen=True):
-    """What makes a block regular, so that pyarrow can read it."""
+    """The columns to read. A role holds ids as text, unless it is among `numbers` or `untyped`."""
 
-    required: Collection[str]
-    numbers: Collection[str]
-    gaps: bool
-    """Whether the columns that are not required may have empty cells."""
+    columns: Columns
+    required: Sequence[str]
+    numbers: Collection[str] = ()
     untyped: Collection[str] = ()
+    gaps: bool = False
+    """Whether a `Block` may have nulls in the columns that are not required."""
+    arrow: Literal["never", "if large", "always"] = "never"
+    """When a part may be a `Block`. Python has read a small file before pyarrow has loaded."""
 
 
 class _OpenQuote(InputError):
@@ -90,10 +114,14 @@ class Csv(Struct, frozen=True):
     header: list[str]
     header_line: int
     separator: str
-    places: dict[str, int]
+    headings: dict[str, list[str]]
+
+    @property
+    def places(self) -> dict[str, int]:
+        return {role: self.header.index(fitting[0]) for role, fitting in self.headings.items()}
 
     def __call__(self, text: Text) -> Table:
-        table = Table(text, [], {role: [] for role in self.places}, self.separator)
+        table = Table(text, [], {role: [] for role in self.places}, self.separator, self.headings)
         width, wanted = len(self.header), [(table.columns[role], place) for role, place in self.places.items()]
         for line, row in _csv_rows(text.since(self.header_line), self.separator):
             if not any(row) or row == self.header or (len(row) < width and row[0].startswith(COMMENT)):
@@ -159,32 +187,23 @@ class Json(Struct, frozen=True):
         return all(keys.intersection(self.columns[role]) for role in self.required)
 
     def table(self, text: Text, records: Iterable[tuple[int, dict[str, Any]]]) -> Table:
-        rows, seen = [], set(self.required)
+        rows, seen = [], dict[str, list[str]]({role: [] for role in self.required})
         keys: list[str] | None = None
         chosen: list[Any] = []
         for line, record in records:
             if list(record) != keys:
                 keys = list(record)
-                places = match_headings(text, line, keys, self.columns)
-                if absent := [role for role in self.required if role not in places]:
+                fitting = match_headings(text, line, keys, self.columns)
+                if absent := [role for role in self.required if role not in fitting]:
                     raise text.error(line, f"no key for {headings(self.columns, absent)}")
-                chosen = [keys[places[role]] if role in places else None for role in self.columns]
-                seen.update(places)
+                chosen = [fitting[role][0] if role in fitting else None for role in self.columns]
+                seen |= {role: names for role, names in fitting.items() if len(names) > len(seen.get(role, ()))}
             rows.append((line, *map(record.get, chosen)))
         table = Table.of(text, list(self.columns), rows)
-        return Table(text, table.lines, {role: cells for role, cells in table.columns.items() if role in seen})
+        return Table(text, table.lines, {role: table.columns[role] for role in seen}, headings=seen)
 
 
-def read_table(text: Text, columns: Columns, required: Sequence[str], may_be_empty: bool = False) -> Table | None:
-    """The table, or None if the text is neither JSON nor has a header with the required columns."""
-    layout = find_layout(text, columns, required)
-    table = layout(text) if layout else None
-    if table and not (table.lines or may_be_empty):
-        raise text.error(None, "has no rows below its header")
-    return table
-
-
-def read_tables(
+def in_blocks(
     head: Text, rest: Iterator[Text], layout: Layout, quick: Callable[[Text], T | None] = lambda _: None
 ) -> Iterator[Table | T]:
     """A table for each block, where the layout allows that. ``quick`` may read a block in the layout's place."""
@@ -223,8 +242,8 @@ def find_layout(text: Text, columns: Columns, required: Sequence[str]) -> Csv | 
         return None
     line, separator = best
     header = next(_csv_rows(text.since(line), separator))[1]
-    places = match_headings(text, line, header, columns)
-    return Csv(header, line, separator, places) if places.keys() >= set(required) else None
+    fitting = match_headings(text, line, header, columns)
+    return Csv(header, line, separator, fitting) if fitting.keys() >= set(required) else None
 
 
 def headings(columns: Columns, roles: Iterable[str]) -> str:
@@ -233,20 +252,20 @@ def headings(columns: Columns, roles: Iterable[str]) -> str:
     return ", ".join(f"{first} (or {others})" if others else first for first, others in spelled)
 
 
-def match_headings(text: Text, line: int | None, names: Sequence[str], columns: Columns) -> dict[str, int]:
-    """Where each role stands. Of several headings that fit a role, the one listed first for it wins."""
+def match_headings(text: Text, line: int | None, names: Sequence[str], columns: Columns) -> dict[str, list[str]]:
+    """The names that fit each role that has one. They come in the role's own order, and the first wins."""
     folded = list(map(fold, names))
-    places = {}
+    fitting = {}
     for role, accepted in columns.items():
-        if heading := next((heading for heading in accepted if heading in folded), None):
-            if folded.count(heading) > 1:
-                raise text.error(line, f"two columns are named {heading!r}")
-            places[role] = folded.index(heading)
-    return places
+        if found := [heading for heading in dict.fromkeys(accepted) if heading in folded]:
+            if folded.count(found[0]) > 1:
+                raise text.error(line, f"two columns are named {found[0]!r}")
+            fitting[role] = [names[folded.index(heading)] for heading in found]
+    return fitting
 
 
 def fold(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
+    return re.sub(r"[\W_]", "", caseless(heading))
 
 
 def _csv_rows(text: Text, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -16,6 +16,7 @@ Source = str | os.PathLike[str] | bytes
 """A path, or the content itself as bytes."""
 COMMENT = ("#", "//", "```")
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!")
+PARQUET = b"PAR1\x15"  # its mark, and the first byte of any header that follows
 BLOCK = 1 << 21  # bytes; up to about this size, Python has read a file before numpy has loaded
 
 
@@ -42,7 +43,8 @@ class Text(msgspec.Struct, frozen=True):
         return next(self.lines(), (0, ""))[1]
 
     def since(self, line: int) -> "Text":
-        above = max(line - self.first_line, 0)
+        if (above := line - self.first_line) <= 0:
+            return self
         rest = self.content.split(b"\n", above)[above:]
         return Text(self.name, b"".join(rest), self.first_line + above)
 
@@ -56,7 +58,7 @@ def joined(blocks: list[Text]) -> Text:
     return Text(blocks[0].name, b"".join(block.content for block in blocks), blocks[0].first_line)
 
 
-def name_of(source: Source | BinaryIO) -> str:
+def name_of(source: object) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the upload"
 
 
@@ -99,6 +101,8 @@ def _blocks(source: Source | BinaryIO, limit: int | None, name: str) -> Iterator
 
 
 def _checked(text: Text) -> Text:
+    if text.content.startswith(PARQUET):
+        raise text.error(None, "is Parquet, which is not read here; save it as UTF-8 text")
     unreadable = text.content.find(b"\0")
     if unreadable < 0 and text.content.isascii():
         return text
@@ -111,9 +115,3 @@ def _checked(text: Text) -> Text:
         raise text.error(line, "not UTF-8 text; save it as UTF-8 text or CSV")
     # Files that were joined keep a byte-order mark at the start of each, which would become part of an id.
     return Text(text.name, text.content.replace(b"\n" + codecs.BOM_UTF8, b"\n"), text.first_line)
-
-
-def is_parquet(source: Source) -> bool:
-    if isinstance(source, bytes):
-        return source.startswith(b"PAR1") and source.endswith(b"PAR1")
-    return os.fspath(source).lower().endswith(".parquet")

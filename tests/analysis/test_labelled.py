@@ -10,7 +10,6 @@ import pytest
 
 import interleave
 from interleave.analysis import analyze
-from interleave.analysis.labelled import buckets
 from interleave.base.errors import InputError
 from tests.calls import Trial
 from tests.traffic import traffic
@@ -93,14 +92,13 @@ def test_every_form_gives_one_result(form, fair, tmp_path):
     assert plain(analyze(FORMS[form](fair, tmp_path))) == figures(analyze(fair))
 
 
-def test_buckets_change_nothing(fair, monkeypatch):
+def test_blocks_change_nothing(fair, monkeypatch):
     rows = fair.assign(device=["tv"] * 3_000 + [None] * 6_000, time=START + fair.index // 6).sample(
         frac=1, random_state=1
     )
     whole = analyze(rows, by="device")
     monkeypatch.setattr("interleave.readers.columns._FRAME_ROWS", 1_000)
-    monkeypatch.setattr(buckets, "ROWS_AT_ONCE", 2_000)
-    monkeypatch.setattr(buckets, "BUCKETS", 4)
+    monkeypatch.setattr("interleave.analysis.labelled.pages._AT_ONCE", 400)
     assert analyze(rows, by="device") == whole
 
 
@@ -212,6 +210,40 @@ def test_times_queries_values_and_context(spell, fair):
     assert sorted(each.label for each in report.segments) == ["phone", "tv"]
     assert plain(analyze(rows, where={"device": "tv"})) == figures(analyze(rows[late]))
     assert [(each.event, each.preference > 0.5) for each in report.metrics] == [("click", True), ("value", False)]
+
+
+@pytest.mark.parametrize(("amounts", "net"), [([60, -60], 0), ([30, 40], 70), ([30, 30], 30), ([90, -20], 70)])
+def test_the_values_of_a_slot_add_up(amounts, net):
+    rows = "unit,impression,position,item,team,clicked,value\nv,1,1,a,A,1,100\nv,1,2,b,B,0,\nu,1,2,a,A,0,\n"
+    rows += "".join(f"u,1,1,b,B,1,{amount}\n" for amount in amounts)
+    assert analyze(rows.encode(), cap=100).metrics[1].preference == pytest.approx(net / (net + 100))
+
+
+def test_equal_values_at_two_times_are_two_purchases():
+    rows = "unit,impression,position,item,team,clicked,value,time\nv,1,1,a,A,1,100,1e9\n"
+    rows += "u,1,1,b,B,1,30,1e9\nu,1,1,b,B,1,30,1.1e9\n"
+    assert analyze(rows.encode(), cap=100).metrics[1].preference == pytest.approx(60 / 160)
+
+
+@pytest.mark.parametrize(
+    ("label", "pages", "replaced"),
+    [("(not set)", 1, "AB"), ("undefined", 1, "B"), ("undefined", 150, "A"), ("Bb", 3, "B"), ("fallback", 150, "AB")],
+)
+def test_a_stray_label_is_named_and_the_win_stands(label, pages, replaced, fair):
+    strayed = fair.index < 6 * pages
+    report = analyze(fair.assign(team=fair.team.mask(strayed & fair.team.isin(list(replaced)), label)))
+    assert (report.rankers, report.winner, checks(report.health)) == (["A", "B"], "B", ["stray_teams"])
+    assert f"'{label}' on {pages} of 1,500 pages" in report.health[0].evidence
+    assert plain(report) == figures(analyze(fair.assign(team=fair.team.mask(strayed))))
+
+
+def test_a_placeholder_beside_both_teams_costs_only_its_slot():
+    rows = log(lambda random: " " + draft(random), better=0.06)
+    assert plain(analyze(rows.fillna("undefined"))) == figures(analyze(rows))
+
+
+def test_a_ranker_with_little_traffic_is_no_stray(fair):
+    assert analyze(fair.assign(team=fair.team.mask((fair.index < 300) & (fair.team == "B"), "C"))).rankers[2] == "C"
 
 
 HEADER = "unit,impression,position,item,team,clicked\n"

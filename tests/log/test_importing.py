@@ -159,7 +159,7 @@ def test_times_may_have_become_dates(format, tmp_path):
         ("rankings", [list("aabc"), list("abcd")], "a ranking lists an item twice"),
         ("arm", "other", "the experiment has no arm 'other'"),
         ("unit", None, "missing required field `unit`"),
-        ("time", 1.7e12, r"<= 10000000000.0 - at `\$.time`"),
+        ("time", 1.7e11, "time: .*milliseconds since 1970"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_place_and_cause(format, field, value, cause, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Large files are read in blocks, by numpy or pyarrow where they can. That must give what the table reader gives."""
+"""Large files are read in blocks, by pyarrow where it can. That must give what the table reader gives."""
 
 import gzip
 import json
@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 from interleave.base.errors import InputError
 from interleave.metrics import read_judgments, read_run, read_scores
-from interleave.readers import columns, fields, table, text
-from interleave.readers.columns import read_columns
+from interleave.readers import columns, table, text
+from interleave.readers.reading import read_parts
 
 ODD = ["#x", "a b", "a\xa0b", "a\x01", "", "nan", "-inf", "1_0", "1,5", ".5", "+1", "1e999", "true", "0x1", "\n", " a"]
 ODD += ['"a"b', '"a', 'a"b', '"a""b"', '"a,b"', "1.2E+11", "42.0", "query", "NA", "é ", "a\u2003", "Exact", "1.200"]
-ODD += ["#N/A", "//", "10 100", "Total", "1,000", "-", "1.2.3", "1-2", "e", "x" * 600, "a\nb", "a\x1f"]
+ODD += ["#N/A", "//", "10 100", "Total", "1,000", "-", "1.2.3", "1-2", "e", "x" * 600, "a\nb", "a\x1f", "\\N", "NULL"]
 rows = st.lists(
     st.tuples(
         st.sampled_from(["1", "é", "a-query-of-some-length"]),
@@ -63,16 +63,13 @@ def test_columns_equal_the_table_reader(rows, ordered, gap, block, data):
     for read, content in files(lines, gap):
         with patch.object(text, "BLOCK", block):
             quick = outcome(read, content.encode())
-            with (
-                patch.object(columns, "read_regular", lambda *_: None),
-                patch.object(fields, "read_fields", lambda *_: None),
-            ):
+            with patch.object(columns, "read_regular", lambda *_, **__: None):
                 assert quick == outcome(read, content.encode())
         if fault != "odd field" and ";" not in content:
             assert quick == outcome(read, content.encode())
 
 
-@pytest.mark.parametrize("gap", [" ", "\t", "  \t "])
+@pytest.mark.parametrize("gap", [" ", "\t"])
 def test_regular_files_need_no_table_reader(gap, monkeypatch):
     lines = [[f"q{n // 5}", f"é{n}", str(n)] for n in range(40)]
     expected = [(read, content.encode(), read(content.encode())) for read, content in files(lines, gap)]
@@ -120,6 +117,13 @@ def test_a_bad_line_deep_in_a_large_file_gets_its_number():
         read_run(content.encode())
 
 
+def read_columns(source, headings, required, numbers=()):
+    wanted = table.Wanted(headings, required, numbers, gaps=True, arrow="always")
+    for part in read_parts(source, wanted):
+        block = columns.as_block(part, wanted)
+        yield pa.table(block.columns | {"line": pa.array(block.lines, pa.int64())})
+
+
 def log_as(form, records, path):
     if form == "parquet":
         pq.write_table(pa.Table.from_pylist(records), path := path.with_suffix(".parquet"))
@@ -138,7 +142,9 @@ def test_a_log_reads_alike_in_every_form(form, block, tmp_path, monkeypatch):
     queries = ["lamp", None, "2024-01-01", "lamp", "lamp", "lamp", "a,\nb\nc"]
     records = [{"User": n, "position": n % 10, "clicked": n % 3 == 0, "query": queries[n % 7]} for n in range(60)]
     arguments = LOG, ["unit", "position", "clicked"], ["position", "clicked"]
-    found = pa.concat_tables(read_columns(log_as(form, records, tmp_path / "log"), *arguments))
+    found = pa.concat_tables(
+        read_columns(log_as(form, records, tmp_path / "log"), *arguments), promote_options="default"
+    )
     assert found.drop_columns("line").to_pylist() == [
         {"unit": str(each["User"]), "position": each["position"], "clicked": each["clicked"], "query": each["query"]}
         for each in records

@@ -88,7 +88,7 @@ def test_the_column_settles_the_decimal_mark(cells, values):
         (read_run, "query;item;score\nq;a;1.200\n", "line 2: the score '1.200' could be 1.2 or 1200"),
         (read_run, "user,item,rating\nu,a,5\n", "no column for score"),
         (read_scores, "query,item,rank\nq,a,1\n", "no column for score"),
-        (read_ratings, "196\t242\t3\t881250949\n", "need a header"),
+        (read_ratings, "196\t242\t3\t881250949\n", "needs a header with user"),
     ],
 )
 def test_a_bad_line_gets_its_file_number_and_cause(read, content, cause, tmp_path):

@@ -88,7 +88,7 @@ def test_files_as_people_save_them(content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"preference,lift\n0.5,1\n", "need a header"),
+        (b"preference,lift\n0.5,1\n", "needs a header"),
         (HEADER + b"52.5,0.5,1,1\n", "line 2: a preference is a share"),
         (HEADER + b"0.5,0.01,1.2%,0.4\n", "line 2: write every lift and its error with a % sign"),
         (HEADER + b"0.5,0.01,1,0\n", "line 2: .* above 0"),

@@ -1,137 +1,103 @@
-"""From rows in any order to pages and their slots."""
+"""A team-labelled log in DuckDB: from rows in any order to pages, and from those to the records of an experiment."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from interleave.analysis.facts.keys import keys_of, number_texts
-from interleave.analysis.facts.rows import Column, Indexes, Rows, order_by, runs, unsorted
-from interleave.readers.labelled import NOBODY, LabelledLog
+from interleave.analysis.database import Database
+from interleave.analysis.labelled.balance import Balance, scaled
+from interleave.analysis.question import Question
+from interleave.base import limits
+from interleave.log.columns import conform
+from interleave.readers.labelled import LabelledLog
+from interleave.records import FORMAT
 
-
-def pages_of(rows: Rows, log: LabelledLog, rankers: Sequence[str]) -> tuple[Rows, Rows]:
-    """The pages, by unit, and their slots, by `page` and position. A slot's `side` is -1 for A, 1 for B, or 0.
-
-    An impression's id need only be unique within its unit.
-    """
-    unit, units = number_texts(rows.unit)
-    impression = _natural_order(rows.impression)
-    order = order_by(unit * (impression.max() + 1) + impression, rows.position)
-    page, first = runs(unit[order], impression[order])
-    ranker = np.array([*map(rankers.index, log.teams), NOBODY], np.int8)
-    slots = _slots(rows, order, page, ranker, log)
-
-    pages = rows.only("unit", "impression", "line")[order[first]]
-    unit = unit[order[first]]
-    a, b = _pairs(rows, order[first], slots, ranker, log)
-    side = (slots.team == b[slots.page]).astype(np.int8) - (slots.team == a[slots.page])
-    if "credit" in vars(slots):  # it favours ranker_b, whichever is the control
-        turned = (ranker[rows.ranker_a] > ranker[rows.ranker_b])[order[first]]
-        slots = slots.with_(credit=np.where(turned[slots.page], -1, 1) * np.nan_to_num(slots.credit))
-    alone = a >= b
-    texts = {role: _first_text(rows, role, order, page, first) for role in ("query", *log.context)}
-    return (
-        Rows(
-            id=_joined(pages.unit, pages.impression),
-            unit_id=pages.unit,
-            unit=keys_of(units)[unit],
-            time=_times(rows, order, first, unit, log),
-            query=pc.fill_null(texts.pop("query"), ""),
-            context=_context({log.context[role]: column for role, column in texts.items()}, len(first)),
-            a=np.where(alone, 0, a),
-            b=np.where(alone, 1, b),
-        ),
-        slots.without("team", "line").with_(side=side * ~alone[slots.page]),
-    )
+VALUE = "value"
+_DATES_AS_NUMBERS = ((40_000, 55_000), (20_100_101, 20_501_231))  # a spreadsheet's days, and YYYYMMDD
+_AT_ONCE = 50_000  # pages
 
 
-def _natural_order(ids: pa.Array) -> Indexes:
-    """A number for each id, in an order where 9 comes before 10."""
-    number, names = number_texts(ids)
-    keys = pa.table({"length": pc.binary_length(names), "text": names})
-    order = np.asarray(pc.sort_indices(keys, [("length", "ascending"), ("text", "ascending")]), np.intp)
-    return np.asarray(unsorted(np.arange(len(names)), order)[number])
+def load(db: Database, log: LabelledLog) -> None:
+    """Read the whole log into the view `rows`."""
+    # A context key is the user's text, so its column goes by number.
+    numbered = {role: f"context_{number}" for number, role in enumerate(log.context)}
+    files: list[str] = []
+    for block in log.blocks():
+        files.append(str(db.folder / f"rows-{len(files)}.parquet"))
+        table = pa.table({numbered.get(role, role): column for role, column in block.items()})
+        pq.write_table(table, files[-1], compression="none", use_dictionary=False, write_statistics=["position"])
+    db.connection.read_parquet(files, union_by_name=True).create_view("rows")
+    db.shape["keys"] = range(len(log.context))
 
 
-def _slots(rows: Rows, order: Indexes, page: Indexes, ranker: Column, log: LabelledLog) -> Rows:
-    """Rows of one position are one slot, such as a retry, or a view and then a click. Only events keep their item."""
-    position, team, line = rows.position[order], ranker[rows.team[order]], rows.line[order]
-    slot, first = runs(page, position)
-    merged = np.maximum.reduceat(team, first)
-    again = np.flatnonzero(first[slot] != np.arange(len(slot)))
-    differs = (team != merged[slot]) & (team != NOBODY)
-    differs[again] |= np.asarray(pc.not_equal(rows.item.take(order[again]), rows.item.take(order[again - 1])))
-    if differs.any():
-        lines = ", ".join(map(str, line[slot == slot[differs.argmax()]][:5]))
-        raise log.error(
-            int(line[differs.argmax()]),
-            f"one position of an impression has two items or teams (lines {lines}); give each page an id of its own",
+class Pages:
+    """Of a log that is loaded. Call `pair` and `trim` before `balances` or `records`."""
+
+    def __init__(self, db: Database, log: LabelledLog) -> None:
+        self._db, self.log = db, log
+        [(first, last)] = db.connection.execute("SELECT min(position), max(position) FROM rows").fetchall()
+        if last - first == limits.RANKING_LENGTH:
+            raise log.error(None, f"its positions run from 0 to {limits.RANKING_LENGTH:,}, which is one too many")
+
+        self.credited = log.filled >= {"credit", "ranker_a", "ranker_b"}  # an export says what each click earned
+        self._valued = "value" in log.filled and not self.credited
+        db.shape |= {"filled": log.filled, "credited": self.credited, "valued": self._valued}
+        conflict, untimed, [(self.count, start, end)], rates, labels = db.results("labelled/pages", shift=first == 0)
+        for [places] in conflict:
+            cause = f"one position of an impression has two items or teams (lines {log.lines_at(places)})"
+            raise log.error_at(places[-1], f"{cause}; give each page an id of its own")
+        for [place] in untimed:
+            raise log.error_at(place, "the time is missing")
+        if any(low <= start and end <= high for low, high in _DATES_AS_NUMBERS):
+            raise log.error(None, f"the time {start:.10g} looks like a date as a number; write 2026-03-01T12:00Z")
+
+        by_position = dict(rates)
+        db.parameters["click_rates"] = [by_position.get(at, 0.0) for at in range(1, max(by_position) + 1)]
+        self.clicks_only = min(by_position.values()) == 1
+        self.with_label = Counter({log.teams[number]: pages for number, pages, _ in labels})
+        self.meeting = Counter({log.teams[number]: pages for number, _, pages in labels})
+
+    def pair(self, rankers: Sequence[str]) -> bool:
+        """Find each page's two rankers. Returns whether any two meet of which neither is the control."""
+        multileave, [[challengers_meet]] = self._db.results(
+            "labelled/duels",
+            letters="".join(chr(ord("A") + number) for number in range(len(self.log.teams))),
+            digits="".join(str(rankers.index(name)) if name in rankers else "?" for name in self.log.teams),
+            rankers=len(rankers),
         )
-    slots = Rows(page=page[first].astype(np.int32), position=position[first], team=merged, line=line[first])
-    slots = slots.with_(clicked=np.logical_or.reduceat(rows.clicked[order], first))
-    has_event = slots.clicked
-    if "value" in vars(rows):
-        slots = slots.with_(value=np.fmax.reduceat(rows.value[order], first))
-        has_event = has_event | (slots.value > 0)
-    if has_credit(log) and "credit" in vars(rows):
-        slots = slots.with_(credit=np.fmax.reduceat(np.where(rows.clicked, rows.credit, np.nan)[order], first))
-    return slots.with_(item=rows.item.take(pa.array(order[first], mask=~has_event)))
+        for [place] in multileave:
+            raise self.log.error_at(
+                place,
+                f"this page has more than two of the teams {', '.join(rankers)}. If one means no team, name it with "
+                "--no-team. A multileave cannot be judged without its rankings, since similar rankers crowd each "
+                "other out",
+            )
+        return bool(challengers_meet)
 
+    def trim(self, rounds: int | None) -> None:
+        self._db.run("labelled/trimmed", {"rounds": rounds})
 
-def has_credit(log: LabelledLog) -> bool:
-    """Whether this is an export's table of slots, which says what each click earned."""
-    return log.filled >= {"credit", "ranker_a", "ranker_b"}
+    def balances(self, question: Question, rankers: Sequence[str]) -> list[Balance]:
+        keys = list(self.log.context.values())
+        shape = {"filters": list(question.filters), "asked_keys": list(map(keys.index, question.where))}
+        values = {f"value_{keys.index(key)}": value for key, value in question.where.items()}
+        [pairs] = self._db.results("labelled/balance", shape, **question.filters, **values)
+        return [
+            Balance((a, b), (rankers[a], rankers[b]), {position: sides for position, *sides in votes}, scaled(blind))
+            for a, b, votes, blind in pairs
+        ]
 
+    def usual_cap(self) -> float | None:
+        """None if no slot has a value."""
+        return self._db.results("labelled/cap")[0][0][0] if self._valued else None
 
-def _pairs(rows: Rows, leading: Indexes, slots: Rows, ranker: Column, log: LabelledLog) -> tuple[Column, Column]:
-    """The two rankers of each page. Where they cannot be told, the first is not the lower."""
-    if len(log.teams) == 2:
-        return np.zeros(len(leading), np.int8), np.ones(len(leading), np.int8)
-    first, named = runs(slots.page)[1], [ranker[each[leading]] for each in (rows.ranker_a, rows.ranker_b)]
-    highest = np.max([np.maximum.reduceat(slots.team, first), *named], axis=0)
-    # As an unsigned number, NOBODY is the highest.
-    unsigned = [np.minimum.reduceat(slots.team.view(np.uint8), first), *(each.view(np.uint8) for each in named)]
-    lowest = np.min(unsigned, axis=0).view(np.int8)
-    if (third := (slots.team > lowest[slots.page]) & (slots.team < highest[slots.page])).any():
-        raise log.error(
-            int(slots.line[third.argmax()]),
-            f"this page has more than two of the teams {', '.join(log.teams)}. If one means no team, name it with "
-            "--no-team. A multileave cannot be judged without its rankings, since similar rankers crowd each other out",
-        )
-    return lowest, highest
-
-
-def _times(rows: Rows, order: Indexes, first: Indexes, unit: Indexes, log: LabelledLog) -> Column:
-    """That of a page's earliest row. Without times, a unit's pages follow each other in the order of their ids."""
-    if "time" not in log.filled:
-        run, leading = runs(unit)
-        return (np.arange(len(unit)) - leading[run]) * 1e-6
-    times = np.fmin.reduceat(vars(rows).get("time", np.full(len(rows), np.nan))[order], first)
-    if np.isnan(times).any():
-        raise log.error(int(rows.line[order[first[np.isnan(times).argmax()]]]), "the time is missing")
-    return np.asarray(times)
-
-
-def _first_text(rows: Rows, role: str, order: Indexes, page: Indexes, first: Indexes) -> pa.Array:
-    """For each page, from its highest row that has one."""
-    if (column := vars(rows).get(role)) is None:
-        return pa.nulls(len(first), pa.string())
-    filled, chosen = np.flatnonzero(np.asarray(column.is_valid())[order])[::-1], first.copy()
-    chosen[page[filled]] = filled  # of repeated indexes, the last is assigned
-    return column.take(order[chosen])
-
-
-def _context(values: dict[str, pa.Array], pages: int) -> pa.Array:
-    every = pa.concat_arrays([pa.array([], pa.string()), *values.values()])
-    given = np.asarray(every.is_valid(), bool).reshape(len(values), pages).T
-    page, key = np.nonzero(given)
-    offsets = np.append(0, given.sum(axis=1).cumsum()).astype(np.int32)
-    return pa.MapArray.from_arrays(offsets, pa.array(values, pa.string()).take(key), every.take(key * pages + page))
-
-
-def _joined(unit: pa.Array, impression: pa.Array) -> pa.Array:
-    """UNIT/IMPRESSION, with the unit's own slashes escaped."""
-    escaped = pc.replace_substring(pc.replace_substring(unit, "\\", "\\\\"), "/", "\\/")
-    return pc.binary_join_element_wise(escaped, impression, "/")
+    def records(self) -> Iterator[tuple[str, pa.Table]]:
+        connection = self._db.run("labelled/records", keys=list(self.log.context.values()))
+        for batch in connection.view("records").to_arrow_reader(_AT_ONCE):
+            impressions = pa.table(batch).drop_columns("events")
+            events = pa.Table.from_struct_array(pc.list_flatten(batch["events"]))
+            for kind, table in (("impressions", impressions), ("events", events)):
+                yield kind, conform(kind, table.append_column("v", pa.repeat(FORMAT, len(table))))

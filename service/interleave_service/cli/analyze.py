@@ -1,6 +1,5 @@
 """`interleave analyze`: the report from an export or a team-labelled log."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -38,16 +37,14 @@ from interleave_service.cli.reporting import (
     show_report,
 )
 
-_LOG_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".gz")  # so that a missing file is named as one
-
 
 def analyze(
     context: typer.Context,
     source: Annotated[
-        str,
+        list[str],
         typer.Argument(
-            help="A folder or an s3:// address that `interleave export` wrote, or a team-labelled log: a CSV, "
-            "JSON Lines or Parquet file with the columns unit, impression, position, item, team and clicked."
+            help="A folder or an s3:// address that `interleave export` wrote, or a team-labelled log: CSV, JSON Lines "
+            "or Parquet with the columns unit, impression, position, item, team and clicked, in files or a folder."
         ),
     ],
     column: Annotated[
@@ -98,17 +95,14 @@ def analyze(
     html: HtmlOption = None,
 ) -> None:
     """Print the report from an export or a team-labelled log, without a server."""
-    if is_log := _is_log(source):
-        # Arrow reads this as it loads. Handing freed blocks back, only to ask for them again, costs seconds.
-        os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")
     from interleave.analysis.cluster import runner
     from interleave.analysis.exports import report_on_export
     from interleave.log.folders import Folder
-    from interleave.log.importing import Export
+    from interleave.log.importing import Export, is_export
     from interleave.metrics import read_catalog, read_judgments
 
     question = question_of(context)
-    if is_log:
+    if source[1:] or not is_export(source[0]):
         from interleave.analysis.labelled.report import report_on_labelled
 
         _refuse("an export", judgments=judgments, catalog=catalog, ubi=ubi)
@@ -126,9 +120,9 @@ def analyze(
         show_report(result, as_json, html)
         return
     _refuse("a team-labelled log", column=column, control=control, no_team=no_team, cap=cap)
-    export = Export(source)
+    export = Export(source[0])
     if scratch is None and dask and not export.folder.is_local:
-        scratch = source  # workers on other machines cannot reach this one's temporary folder
+        scratch = source[0]  # workers on other machines cannot reach this one's temporary folder
     with runner(dask) as run:
         result = report_on_export(
             export,
@@ -140,11 +134,6 @@ def analyze(
             scratch=Folder.at(scratch) if scratch else None,
         )
     show_report(result, as_json, html)
-
-
-def _is_log(source: str) -> bool:
-    path = Path(source)
-    return path.is_file() or (path.suffix.lower() in _LOG_ENDINGS and not path.is_dir() and "://" not in source)
 
 
 def _refuse(meant_for: str, **options: object) -> None:
@@ -169,11 +158,11 @@ def _ubi_clicks(file: Path, actions: list[str] | None, first_position: int) -> l
     clicks, events = read_ubi(file, actions or CLICK_ACTIONS, first_position), []
     for cause, count in clicks.skipped.most_common():
         print(f"Skipped {count:,}: {cause}", file=sys.stderr)
-    for line, event in zip(clicks.lines, clicks.events):
+    for place, event in zip(clicks.places, clicks.events):
         try:
             events.append(msgspec.convert(event, SentEvent).record(event["time"]))
         except ValueError as error:
-            raise InputError(f"{file}, line {line}: {error}") from None
+            raise InputError(f"{place}: {error}") from None
     if not events:
         raise InputError(f"{file} has no click with an impression and an object_id")
     return events

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-import msgspec
 import typer
 
 from interleave.base.errors import InputError
@@ -12,6 +11,7 @@ from interleave.crediting import audit as auditing
 from interleave.mixing import METHODS
 from interleave.render.audit import audits_table, single_clicks_text
 from interleave_service.cli.options import JsonOption
+from interleave_service.cli.output import show
 
 
 def audit(
@@ -32,15 +32,13 @@ def audit(
         methods = [name for name in METHODS if rankers == 2 or METHODS[name].multileaves]
         search = auditing.routine_audit if size is None else partial(auditing.audit, size=size)
         audits = [[search(name, each, rankers=rankers) for each in RULES] for name in methods]
-        print(
-            msgspec.json.encode([each for row in audits for each in row]).decode() if as_json else audits_table(audits)
-        )
+        show([each for row in audits for each in row] if as_json else audits_table(audits), as_json, indent=None)
         return
     rule = rule or METHODS[method].rule
     if rankings:
         found = auditing.expectations({"A": list(rankings[0]), "B": list(rankings[1])}, method, rule)
-        print(msgspec.json.encode(found).decode() if as_json else single_clicks_text(found))
+        show(found if as_json else single_clicks_text(found), as_json, indent=None)
         raise typer.Exit(any(abs(each.credit) > auditing.TOLERANCE for each in found))
     result = auditing.audit(method, rule, size=size, rankers=rankers)
-    print(msgspec.json.encode(result).decode() if as_json else result)
+    show(result, as_json, indent=None)
     raise typer.Exit(not result.unbiased)

@@ -31,7 +31,7 @@ def import_ubi(
     with Admin(url, key) as admin:
         receipt = admin.send(name, "events", clicks.events)
     for rejected in receipt.rejected:
-        print(f"{file}, line {clicks.lines[rejected.index]}: {rejected.cause}", file=sys.stderr)
+        print(f"{clicks.places[rejected.index]}: {rejected.cause}", file=sys.stderr)
     print(f"Imported {receipt.accepted:,} clicks.")
     for cause, count in clicks.skipped.most_common():
         print(f"Skipped {count:,}: {cause}")

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from interleave.analysis.question import Question, conditions
 from interleave.base.errors import InputError
+from interleave_service.cli.output import show
 
 if TYPE_CHECKING:
     from interleave.analysis import Report
@@ -73,4 +73,4 @@ def show_report(result: "Report", as_json: bool, html: Path | None) -> None:
         from interleave_service.dashboard.standalone import standalone_page
 
         html.write_text(standalone_page(result), encoding="utf-8")
-    print(msgspec.json.encode(result).decode() if as_json else result)
+    show(result, as_json, indent=None)

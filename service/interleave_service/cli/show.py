@@ -1,5 +1,7 @@
 """`interleave show`: one experiment's state and definition."""
 
+import typer
+
 from interleave.admin import Admin
 from interleave.admin.definitions import as_toml
 from interleave.render.experiments import status_lines
@@ -12,4 +14,7 @@ def show(name: NameArgument, url: UrlOption = None, key: KeyOption = None, as_js
     with Admin(url, key) as admin:
         experiment = admin.get(name)
     comments = "".join(f"# {line}\n" for line in status_lines(experiment))
-    output.show(experiment if as_json else comments + as_toml(experiment), as_json)
+    if as_json:
+        output.show(experiment, as_json)
+    else:
+        typer.echo((comments + as_toml(experiment)).encode())  # TOML is UTF-8 in every locale
