@@ -1,9 +1,7 @@
 """A unit's id reaches only admins."""
 
 import json
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import msgspec
 import pytest
@@ -16,6 +14,7 @@ from interleave_service.store.keys import Role, create_key
 from interleave_service.worker.privacy import without_units
 from tests.calls import Trial, connect
 from tests.servers import wait_until
+from tests.worker.test_refresh import SECRET, receiver  # noqa: F401
 
 
 def hidden(content):
@@ -43,23 +42,8 @@ def test_an_id_without_quotes_goes_from_sentences_and_a_query_stays():
     }
 
 
-@pytest.fixture
-def receiver():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.bodies.append(self.rfile.read(int(self.headers["content-length"])).decode())
-            self.send_response_only(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.bodies = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def test_neither_a_server_key_nor_the_webhook_gets_one(tmp_path, receiver, monkeypatch):
-    monkeypatch.setenv("INTERLEAVE_WEBHOOK_SECRET", "a" * 32)
+def test_neither_a_server_key_nor_the_webhook_gets_one(tmp_path, receiver, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("INTERLEAVE_WEBHOOK_SECRET", SECRET)
     with closing(open_store(location := str(tmp_path / "store.db"))) as store:
         keys = {role: create_key(store, role)[1] for role in Role}
     options = ("--webhook", f"http://127.0.0.1:{receiver.server_port}/", "--watch-interval", "0.3")
@@ -82,5 +66,5 @@ def test_neither_a_server_key_nor_the_webhook_gets_one(tmp_path, receiver, monke
         report = msgspec.json.decode(server.get(f"{trial.path}/report").content, type=Report)
         assert "dominant_unit" in [finding.check for finding in report.health]
         assert len(msgspec.json.decode(server.get(trial.path).content, type=Experiment).exclusions) == 1
-        wait_until(lambda: any("dominant_unit" in body for body in receiver.bodies))
-    assert "secret-" not in "".join(receiver.bodies)
+        wait_until(lambda: "dominant_unit" in str(receiver.calls))
+    assert "secret-" not in str(receiver.calls)
