@@ -113,7 +113,8 @@ def measure_ingest(service: ServiceProcess, store: redis.Redis) -> None:
     print(f"ingest, impressions in batches of 500: {count / (cpu(service.pid, alone=True) - before):,.0f} a CPU second")
     print(f"Redis memory in those batches: {(store.info()['used_memory'] - memory) / count:.0f} bytes an impression")
     clicks = [
-        {"impression": each.id, "item": each.rankings[0][0], "id": each.id, "time": each.time} for each in records
+        {"impression": each.id, "item": each.shown[0], "position": 1, "id": each.id, "time": each.time}
+        for each in records
     ]
     bodies = [msgspec.json.encode({"events": clicks[n : n + 500]}) for n in range(0, 20_000, 500)]
     before = cpu(service.pid, alone=True)

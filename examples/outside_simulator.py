@@ -22,7 +22,7 @@ rng = random.Random(0)
 def shopper(items):
     """The simulator: someone with a budget clicks the first item within it, unless they give up before."""
     budget, patience = rng.uniform(20, 80), rng.randint(1, 4)
-    return [item for item in items[:patience] if PRICES[item] <= budget][:1]
+    return [(position, item) for position, item in enumerate(items[:patience], 1) if PRICES[item] <= budget][:1]
 
 
 experiment = create(define(name="shop", rankers=list(RANKINGS), simulated=True, salt="example"))
@@ -31,7 +31,9 @@ for number in range(2_000):
     unit, now = f"user-{number}", time.time()
     page = serve(experiment, assign(experiment, unit), Search(unit, "shoes", seed=str(number)), RANKINGS)
     records.append(page.record(now))
-    for item in shopper(page.mix.items):
-        records.append(Event(FORMAT, id=str(number), time=now, impression=page.impression, item=item))
+    for position, item in shopper(page.mix.items):
+        records.append(
+            Event(FORMAT, id=str(number), time=now, impression=page.impression, item=item, position=position)
+        )
 
 print(analyze(experiment, records))

@@ -22,6 +22,9 @@ def impression(exp, unit, rankings, seed="s", time=START, query="q", context=Non
 
 
 def event(page=None, item=None, time=None, id=None, **fields):
+    """On an item of the page it has the logged position, unless one is given, which may be None."""
+    if page and item in page.shown:
+        fields.setdefault("position", page.offset + page.shown.index(item) + 1)
     id = id or default_event_id(page and page.id, fields.get("unit"), fields.get("value"), time)
     time = page.time + 5 if time is None else time
     return Event(FORMAT, id=id, time=time, impression=page and page.id, item=item, **fields)
