@@ -121,6 +121,21 @@ def test_a_click_while_the_service_is_down_is_delivered_by_a_later_page_once_and
     assert [seconds(event["time"]) for event in events] == [pytest.approx(time.time() - 5 * 3600, abs=60)] * 2
 
 
+def test_the_sites_own_copy_keeps_the_click_of_a_new_visitor_while_the_service_is_down(page, shop, tmp_path):
+    (tmp_path / "copy.js").write_bytes(shop.http.get("/interleave.js").content)
+    index, url = tmp_path / "index.html", shop.service.url
+    index.write_bytes(
+        index.read_bytes().replace(f"{url}/interleave.js".encode(), f'/copy.js" data-service="{url}'.encode())
+    )
+    shop.service.kill()
+    page.goto(shop.origin)
+    page.add_style_tag(content="[data-interleave-item=a] { display: none }")
+    page.click("#moved")
+    shop.service.start()
+    page.reload()
+    eventually(lambda: [(event["item"], event["position"]) for event in shop.events()] == [("e", 14)], 30)
+
+
 def seconds(moment):
     return datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
 

@@ -1,6 +1,6 @@
 /* Reports clicks on interleaved results, with the position that the user saw, and keeps them until they are stored.
  *
- *   <script src="https://SERVICE/interleave.js" data-key="BROWSER_KEY" async></script>
+ *   <script src="/YOUR_COPY/interleave.js" data-service="https://SERVICE" data-key="BROWSER_KEY"></script>
  *   <ol data-interleave-experiment="search" data-interleave-impression="..." data-interleave-offset="0">
  *     <li data-interleave-item="42">...</li>
  *   </ol>
@@ -22,7 +22,7 @@
   const [FIRST_PAUSE, LONGEST_PAUSE, TIMEOUT] = [1000, 30000, 15000];
   const REFUSED = [400, 404, 409, 413, 422];
 
-  // Undelivered clicks and sightings of lists, each under its own key so that tabs cannot overwrite each other's.
+  // Undelivered clicks and posts to the site, each under its own key so that tabs cannot overwrite each other's.
   const prefix = `interleave ${service} `;
   const inMemory = new Map(); // where storage is denied or full
   const sending = new Set();
@@ -76,7 +76,7 @@
     return response.ok ? "accepted" in answer : REFUSED.includes(response.status) && "detail" in answer;
   }
 
-  async function postSighting({ seen }) {
+  async function postToSite({ seen }) {
     const response = await post(seen);
     return response.ok || REFUSED.includes(response.status);
   }
@@ -85,7 +85,7 @@
   async function send(key, message) {
     sending.add(key);
     try {
-      const done = await (message.seen ? postSighting : postClick)(message);
+      const done = await (message.seen ? postToSite : postClick)(message);
       if (done) forget(key);
       return done;
     } catch {
@@ -123,14 +123,18 @@
     deliver([experiment, impression, String(item)], { experiment, impression, item: String(item), position });
   }
 
+  function notify(address) {
+    const seen = new URL(address, document.baseURI).href;
+    deliver([seen], { seen });
+  }
+
   const sighted = new Set();
 
   function sight(list) {
     const address = list.dataset.interleaveSeen;
     if (!address || sighted.has(address)) return;
     sighted.add(address);
-    const seen = new URL(address, document.baseURI).href;
-    deliver([seen], { seen });
+    notify(address);
   }
 
   // The list's first pixel decides, before its items can have any effect. A rule about them, such as a time in view,
@@ -156,11 +160,102 @@
     for (const change of changes) (change.attributeName ? [change.target] : change.addedNodes).forEach(watch);
   }
 
-  // Counted in the document as it is now, so that the report can tell when a page was changed after mixing.
-  function positionOf(item, list) {
+  const CLIPPED_AWAY = /^(inset\((50|100)%|circle\(0(px|%)?[ )]|rect\((0|1)px(,? (0|1)px){3}\))/;
+  const PICTURES = "svg, video, canvas, object, select";
+  const FAR_AWAY = 5000; // pixels; nearer than that, an item may be a slide that a carousel has moved
+
+  const hasArea = (box) => box.width > 1 && box.height > 1;
+  const upTo = (node, reached) => (reached(node) ? [] : [node, ...upTo(node.parentElement, reached)]);
+
+  function contentBox(node) {
+    const range = new Range();
+    range.selectNodeContents(node);
+    return range.getBoundingClientRect();
+  }
+
+  // Floats and `display: contents` leave an element no area of its own.
+  function boxOf(element) {
+    const box = element.getBoundingClientRect();
+    return hasArea(box) ? box : contentBox(element);
+  }
+
+  // Off the page, and not where scrolling its parent would bring it back.
+  function isParked(element, style) {
+    const [box, parent, page] = [boxOf(element), element.parentElement, document.documentElement];
+    const offPage = box.right + scrollX <= 0 || box.bottom + scrollY <= 0 || box.left + scrollX >= page.scrollWidth;
+    if (!offPage) return false;
+    const around = boxOf(parent);
+    const slack = ["absolute", "fixed"].includes(style.position) ? 0 : FAR_AWAY;
+    const across = Math.max(around.left - box.right, box.left - around.right);
+    const along = Math.max(around.top - box.bottom, box.top - around.bottom);
+    return (
+      across >= parent.scrollWidth - parent.clientWidth + slack ||
+      along >= parent.scrollHeight - parent.clientHeight + slack
+    );
+  }
+
+  // Whether it hides all that it holds. What is only scrolled out of view is not hidden.
+  function conceals(element) {
+    const style = getComputedStyle(element);
+    if (style.display === "contents") return false;
+    return (
+      style.display === "none" ||
+      element.checkVisibility?.() === false || // as in a closed <details>
+      style.opacity === "0" ||
+      style.filter.includes("opacity(0)") ||
+      CLIPPED_AWAY.test(style.clipPath) ||
+      CLIPPED_AWAY.test(style.clip) ||
+      (style.overflow !== "visible" && !hasArea(element.getBoundingClientRect())) ||
+      style.contentVisibility === "hidden" ||
+      isParked(element, style)
+    );
+  }
+
+  function showsAnything(element) {
+    if (conceals(element)) return false;
+    const style = getComputedStyle(element);
+    const drawn = !element.children.length || element.matches(PICTURES) || style.backgroundImage !== "none";
+    const texts = [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+    const boxes = [...(drawn ? [element.getBoundingClientRect()] : []), ...texts.map(contentBox)];
+    return (style.visibility === "visible" && boxes.some(hasArea)) || [...element.children].some(showsAnything);
+  }
+
+  // The markup's order stands where it reads row by row, as in masonry, or column by column. Otherwise rows count.
+  function inReadingOrder(tiles, { direction, writingMode }) {
+    const forward = (writingMode === "horizontal-tb" ? direction === "rtl" : writingMode.endsWith("rl")) ? -1 : 1;
+    const ahead = (a, b) => (forward * (b.left + b.right - a.left - a.right)) / 2;
+    const inRow = (a, b) => Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > Math.min(a.height, b.height) / 2;
+    const inColumn = (a, b) => Math.abs(ahead(a, b)) < Math.max(a.width, b.width) / 2;
+    const byRows = (a, b) => b.top > a.top + 1 || (inRow(a, b) && ahead(a, b) >= 0);
+    const byColumns = (a, b) => (inColumn(a, b) ? b.top > a.top : ahead(a, b) > 0);
+    const reads = (follows) => tiles.slice(1).every(({ box }, before) => follows(tiles[before].box, box));
+    if (reads(byRows) || reads(byColumns)) return tiles;
+    return [...tiles].sort(({ box: a }, { box: b }) => (inRow(a, b) ? -ahead(a, b) : a.top - b.top));
+  }
+
+  // Counted on the screen as it is now, so that the report can tell when a page was changed after mixing.
+  function position(element) {
+    const item = element.closest(ITEM);
+    const list = item.closest(LIST);
+    const idOf = (each) => each.dataset.interleaveItem;
     const items = [...list.querySelectorAll(ITEM)].filter((other) => other.closest(LIST) === list);
-    const ids = [...new Set(items.map((other) => other.dataset.interleaveItem))];
-    return (Number(list.dataset.interleaveOffset) || 0) + ids.indexOf(item.dataset.interleaveItem) + 1;
+    const held = new Map(); // the ids within each element of the list
+    for (const other of items) {
+      for (const node of upTo(other, (node) => node === list)) {
+        held.set(node, (held.get(node) || new Set()).add(idOf(other)));
+      }
+    }
+    const tiles = new Map();
+    for (const other of items) {
+      const apart = upTo(other, (node) => node.contains(item)); // what holds the item too is evidently in sight
+      const seen = idOf(other) === idOf(item) ? other === item : !apart.some(conceals) && showsAnything(other);
+      if (!seen || tiles.has(idOf(other))) continue;
+      // A marked link may sit anywhere in its card. The card is all around it that holds no other item.
+      const card = upTo(other, (node) => node === list || held.get(node).size > 1).pop() || other;
+      tiles.set(idOf(other), { id: idOf(other), box: boxOf(card) });
+    }
+    const order = inReadingOrder([...tiles.values()], getComputedStyle(list));
+    return (Number(list.dataset.interleaveOffset) || 0) + order.findIndex(({ id }) => id === idOf(item)) + 1;
   }
 
   function onClick(event) {
@@ -170,7 +265,7 @@
     if (!list || item === list || !item.matches(ITEM)) return;
     sight(list); // a screen reader can activate an item that never came into view
     const { interleaveExperiment, interleaveImpression } = list.dataset;
-    click(interleaveExperiment, interleaveImpression, item.dataset.interleaveItem, positionOf(item, list));
+    click(interleaveExperiment, interleaveImpression, item.dataset.interleaveItem, position(item));
   }
 
   // In the capture phase, so that the page's own handlers cannot hide a click.
@@ -180,6 +275,6 @@
   const changes = { subtree: true, childList: true, attributeFilter: ["data-interleave-seen"] };
   new MutationObserver(onChanges).observe(document, changes);
   watch(document);
-  window.interleave = { click };
+  window.interleave = { click, position, notify };
   sendWaiting();
 })();
