@@ -11,10 +11,10 @@ from threading import Lock
 from typing import Annotated, Any
 
 from fastapi import Cookie, FastAPI, HTTPException, Query, Request, Response
-from fastapi.responses import RedirectResponse
 from fastapi.templating import Jinja2Templates
 
 import interleave
+from examples.browser_routes import browser_routes
 from examples.home import catalog
 from examples.home.catalog import Video
 from interleave.client import Page
@@ -66,6 +66,7 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 
 app = FastAPI(title="Example home page", lifespan=lifespan)
+app.include_router(browser_routes(client, {"carousels", "feed"}))
 
 
 def add_shelf(view: View, experiment: str, title: str, candidates: Iterable[Video]) -> None:
@@ -87,9 +88,10 @@ def add_shelf(view: View, experiment: str, title: str, candidates: Iterable[Vide
     view.shelves.append(Shelf(experiment, title, page))
 
 
-def shelf_of(view_id: str, number: int, visitor: str | None) -> Shelf:
+def shelf_of(view_id: str, number: int) -> Shelf:
+    """A view's id cannot be guessed, so it stands in for the cookie, which a browser may refuse."""
     view = views.get(view_id)
-    if view is None or view.visitor != visitor or not 0 <= number < len(view.shelves):
+    if view is None or not 0 <= number < len(view.shelves):
         raise HTTPException(404, "no such shelf")
     return view.shelves[number]
 
@@ -108,29 +110,25 @@ def render(request: Request, template: str, **values: Any) -> Response:
 
 
 @app.get("/")
-def new_view(visitor: Visitor = None) -> Response:
-    """The view gets an address, so that Back shows it again."""
-    view, view_id = View(visitor or token_hex(16)), token_hex(8)
-    for title, candidates in CAROUSELS.items():
-        add_shelf(view, "carousels", title, candidates)
-    views[view_id] = view
-    response = RedirectResponse(f"/views/{view_id}", 303)
+@app.get("/views/{view_id}")
+def home(request: Request, view_id: str = "", visitor: Visitor = None) -> Response:
+    """The page takes its view's address, so that Back shows it again. Anybody else who opens that gets a new view."""
+    view = views.get(view_id)
+    if view is None or view.visitor != visitor:
+        view, view_id = View(visitor or token_hex(16)), token_hex(16)
+        for title, candidates in CAROUSELS.items():
+            add_shelf(view, "carousels", title, candidates)
+        views[view_id] = view
+    shelves = enumerate(view.shelves)
+    response = render(request, "home.html", view_id=view_id, shelves=shelves, hidden=hidden[view.visitor])
     response.set_cookie("visitor", view.visitor, max_age=365 * 86_400, httponly=True)
     return response
 
 
-@app.get("/views/{view_id}")
-def home(request: Request, view_id: str, visitor: Visitor = None) -> Response:
-    view = views.get(view_id)
-    if view is None or view.visitor != visitor:
-        return RedirectResponse("/", 303)
-    return render(request, "home.html", view_id=view_id, shelves=enumerate(view.shelves), hidden=hidden[view.visitor])
-
-
 @app.get("/views/{view_id}/{number}")
-def feed_page(request: Request, view_id: str, number: int, visitor: Visitor = None) -> Response:
+def feed_page(request: Request, view_id: str, number: int) -> Response:
     """A request that is repeated gets the same page."""
-    shelf_of(view_id, number - 1, visitor)
+    shelf_of(view_id, number - 1)
     view = views[view_id]
     with view.lock:
         if number == len(view.shelves):
@@ -140,20 +138,20 @@ def feed_page(request: Request, view_id: str, number: int, visitor: Visitor = No
 
 
 @app.post("/views/{view_id}/{number}/seen", status_code=204)
-def seen(view_id: str, number: int, visitor: Visitor = None) -> None:
+def seen(view_id: str, number: int) -> None:
     """The browser script calls this when the shelf comes into view."""
-    shelf = shelf_of(view_id, number, visitor)
+    shelf = shelf_of(view_id, number)
     if not shelf.logged:
         shelf.logged = True
         client.shown(shelf.page)
 
 
 @app.post("/views/{view_id}/{number}/hide/{id}", status_code=204)
-def hide(view_id: str, number: int, id: int, visitor: Visitor = None) -> None:
+def hide(view_id: str, number: int, id: int, position: int) -> None:
     """No click comes before a hide, so it must name its impression."""
-    shelf = shelf_of(view_id, number, visitor)
+    shelf = shelf_of(view_id, number)
     hidden[views[view_id].visitor].add(video_by(id).id)
-    client.event("hide", experiment=shelf.experiment, impression=shelf.page.impression, item=id)
+    client.event("hide", experiment=shelf.experiment, impression=shelf.page.impression, item=id, position=position)
 
 
 @app.get("/videos/{id}")

@@ -13,6 +13,7 @@ from fastapi.responses import RedirectResponse
 from fastapi.templating import Jinja2Templates
 
 import interleave
+from examples.browser_routes import browser_routes
 from examples.shop import catalog, rankers
 from interleave.client import Page
 
@@ -39,6 +40,7 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 
 app = FastAPI(title="Example shop", lifespan=lifespan)
+app.include_router(browser_routes(client, {"shop"}))
 
 
 def search(visitor: str, query: str, offset: int, seed: str | None) -> Page:

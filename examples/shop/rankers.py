@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 
 from examples.shop.catalog import Product
 
@@ -16,7 +17,7 @@ def trigrams(text: str) -> list[str]:
 
 
 class Bm25:
-    """BM25 over the terms of each title, times a boost for the product."""
+    """BM25 over the terms of each title, times a boost for the product. An unknown term stands for the closest one."""
 
     def __init__(
         self, products: Iterable[Product], terms: Callable[[str], list[str]], boost: Callable[[Product], float]
@@ -32,9 +33,11 @@ class Bm25:
                 self._weights[term][id] = boost(self._products[id]) * 2.2 * count / (count + damping)
 
     def search(self, query: str) -> list[Product]:
-        scores: dict[int, float] = defaultdict(float)
+        """Every product, with the matches first. The slots past the end of a short ranking would earn no credit."""
+        scores = dict.fromkeys(self._products, 0.0)
         for term in self._terms(query):
-            weights = self._weights.get(term, {})
+            known = [term] if term in self._weights else get_close_matches(term, self._weights, 1, 0.75)
+            weights = self._weights[known[0]] if known else {}
             rarity = math.log(1 + (len(self._products) - len(weights) + 0.5) / (len(weights) + 0.5))
             for id, weight in weights.items():
                 scores[id] += rarity * weight
@@ -42,10 +45,10 @@ class Bm25:
 
 
 def keyword(products: Iterable[Product]) -> Bm25:
-    """Matches whole words."""
+    """Matches whole words, and corrects their spelling."""
     return Bm25(products, words, lambda product: 1.0)
 
 
 def fuzzy(products: Iterable[Product]) -> Bm25:
-    """Matches runs of three letters, so it forgives typing errors, and favours well-rated products."""
+    """Matches runs of three letters, and favours well-rated products."""
     return Bm25(products, trigrams, lambda product: product.rating**0.3)

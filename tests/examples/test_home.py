@@ -103,3 +103,62 @@ def test_a_sighting_waits_for_its_tab_to_show_and_for_the_site_to_answer(page, v
     page.evaluate("away = false; document.dispatchEvent(new Event('visibilitychange'))")
     eventually(lambda: visit.titles() == ["Recent", "Top picks"], 30)
     assert len(visit.sightings) == 4
+
+
+def test_the_focus_shows_inside_a_tile_and_moves_on_from_a_hidden_one(page, visit):
+    page.goto(visit.home)
+    page.locator("p a").last.focus()
+    tile = page.locator("li").first
+    edge = tile.bounding_box() | {"width": 8, "height": 100}
+    before = page.screenshot(clip=edge)
+    page.keyboard.press("Tab")
+    assert page.screenshot(clip=edge) != before
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert tile.evaluate("tile => tile.inert && tile.nextElementSibling.contains(document.activeElement)")
+
+
+def test_the_feed_goes_on_after_failed_requests(page, visit):
+    faults = [lambda route: route.abort(), lambda route: route.fulfill(status=503)]
+    page.route("**/views/*/3", lambda route: faults.pop()(route) if faults else route.continue_())
+    page.goto(visit.home)
+    page.wait_for_selector("text=could not be loaded")
+    page.wait_for_selector("ul.feed", state="attached")
+    assert (faults, page.inner_text("footer")) == ([], "")
+
+
+def test_a_hide_made_offline_arrives_with_its_position(page, visit):
+    page.goto(visit.home.replace("127.0.0.1", "localhost"))
+    impression = page.get_attribute("ul", "data-interleave-impression")
+    page.context.set_offline(True)
+    page.locator("button").nth(1).click()
+    page.locator("button").nth(2).click()
+    page.wait_for_timeout(100)
+    page.context.set_offline(False)
+
+    def hides():
+        rows = visit.rows("carousels", "events")
+        return {(row["type"], row["position"]) for row in rows if row["impression"] == impression}
+
+    eventually(lambda: hides() == {("hide", 2), ("hide", 3)}, 30)
+
+
+def test_it_works_without_cookies(page, visit):
+    def without_cookies(route):
+        answer = httpx.request(route.request.method, route.request.url, content=route.request.post_data_buffer)
+        route.fulfill(status=answer.status_code, body=answer.content, content_type=answer.headers.get("content-type"))
+
+    page.route("**/*", without_cookies)
+    page.goto(visit.home)
+    page.reload()
+    page.locator("ul.feed a").first.scroll_into_view_if_needed()
+    impression = page.get_attribute("ul.feed", "data-interleave-impression")
+    page.locator("ul.feed a").first.click()
+    page.wait_for_selector("output")
+
+    def clicked():
+        page.wait_for_timeout(50)  # Playwright handles routes only while it is called
+        return [row["impression"] for row in visit.rows("feed", "attributed_events")]
+
+    eventually(lambda: impression in clicked(), 30)
+    assert page.context.cookies() == []

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from interleave_service.launch import free_port
+from interleave_service.launch import ServiceProcess, free_port
 from tests.client.stub import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -79,6 +80,105 @@ def test_back_from_a_product_shows_the_same_page_and_logs_no_second_impression(p
         assert httpx.get(report, timeout=30).json()["counts"]["impressions"] == 1
         process.terminate()
         process.wait(30)
+
+
+class KeyedShop:
+    """The shop, on a service that needs keys."""
+
+    def __init__(self, port, service, http):
+        self.port, self.service, self.http = port, service, http
+
+    def events(self, impression):
+        export = self.http.get("/v1/experiments/shop/export?what=attributed_events&format=jsonl").raise_for_status()
+        rows = map(json.loads, export.text.splitlines())
+        return {(row["event"], row["position"]) for row in rows if row["impression"] == impression}
+
+    def search(self, page, host="127.0.0.1"):
+        page.goto(f"http://{host}:{self.port}/?q=warm+boots")
+        return page.get_attribute("ol", "data-interleave-impression")
+
+
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("shop"), free_port()
+    create_key = [sys.executable, "-m", "interleave_service", "keys", "create", "--store", str(folder / "store.db")]
+    admin, key = (subprocess.check_output([*create_key, role], text=True).strip() for role in ("admin", "server"))
+    with (
+        ServiceProcess(str(folder / "store.db")) as service,
+        httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {admin}"}, timeout=30) as http,
+    ):
+        http.post("/v1/experiments", content=(ROOT / "examples/shop/experiment.json").read_bytes()).raise_for_status()
+        environment = {"INTERLEAVE_URL": service.url, "INTERLEAVE_KEY": key, "INTERLEAVE_SPOOL": str(folder)}
+        with running("uvicorn", "examples.shop.app:app", f"--port={port}", "--no-access-log", **environment):
+            api = f"http://127.0.0.1:{port}/api/search?user=u&q=hat"
+            eventually(lambda: answers(api) and httpx.get(api).json()["impression"], 60)
+            yield KeyedShop(port, service, http)
+
+
+def buy_third(page):
+    """By keyboard."""
+    page.locator("ol a").nth(2).press("Enter")
+    page.press("text=Buy for", "Enter")
+    page.wait_for_selector("text=Thank you")
+
+
+BOUGHT_THIRD = {("click", 3), ("purchase", 3)}
+
+
+@pytest.mark.parametrize("host", ["localhost", "shop.localhost"])
+def test_it_works_with_keys_under_any_local_name(page, keyed, host):
+    impression = keyed.search(page, host)
+    buy_third(page)
+    eventually(lambda: keyed.events(impression) == BOUGHT_THIRD, 30)
+
+
+def test_a_new_visitor_who_leaves_while_the_service_is_down_loses_no_click(page, keyed):
+    keyed.service.kill()
+    impression = keyed.search(page)
+    buy_third(page)
+    page.close()
+    keyed.service.start()
+    eventually(lambda: keyed.events(impression) == BOUGHT_THIRD, 60)
+
+
+def test_a_purchase_follows_its_click_though_the_service_hangs_between_them(page, keyed):
+    impression = keyed.search(page)
+    os.kill(keyed.service.pid, signal.SIGSTOP)
+    try:
+        buy_third(page)
+        page.close()
+        time.sleep(1)
+    finally:
+        os.kill(keyed.service.pid, signal.SIGCONT)
+    eventually(lambda: keyed.events(impression) == BOUGHT_THIRD, 60)
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "status"),
+    [
+        ("other", '{"events": []}', 404),
+        ("shop", "{", 422),
+        ("shop", '{"events": [{"impression": "i", "item": "1", "position": 0, "age": 0}]}', 422),
+        ("shop", " " * 10_000, 413),
+    ],
+    ids=["experiment", "json", "position", "size"],
+)
+def test_the_route_for_clicks_refuses_so_that_the_script_gives_up(keyed, name, body, status):
+    answer = httpx.post(f"http://127.0.0.1:{keyed.port}/interleave/v1/experiments/{name}/events", content=body)
+    assert (answer.status_code, list(answer.json())) == (status, ["detail"])
+
+
+@pytest.mark.parametrize(("query", "word"), [("boot", "boots"), ("watreproof", "waterproof"), ("xyzzy", "")])
+def test_both_rankers_fill_the_page_for_an_inexact_query(page, keyed, query, word):
+    page.goto(f"http://127.0.0.1:{keyed.port}/?q={query}")
+    assert [word in title for title in page.locator("ol a").all_inner_texts()] == [True] * 10
+
+    def supply():
+        return keyed.http.get("/v1/experiments/shop/report", params={"query": query}).json().get("supply", {}).values()
+
+    eventually(
+        lambda: [(each["impressions"], each["empty"], each["short"]) for each in supply()] == [(1, 0, 0)] * 2, 30
+    )
 
 
 def test_four_preloaded_workers_lose_nothing_while_the_service_is_killed_and_restarted(service, tmp_path):
