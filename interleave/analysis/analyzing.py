@@ -9,12 +9,13 @@ from interleave.analysis.local import compacted, tables_of
 from interleave.analysis.question import Question
 from interleave.base.errors import InputError
 from interleave.experiment import Experiment
+from interleave.log.importing import Export, is_export
 from interleave.metrics import Catalog, Judgments
 from interleave.records import Record
 from interleave.results.report import Report
 
 if TYPE_CHECKING:
-    from interleave.readers.columns import Frame
+    from interleave.readers.reading import Frame
     from interleave.readers.text import Source
 
 
@@ -43,9 +44,8 @@ def analyze(
     Returns:
         The report. A bad log or question raises `InputError`.
     """
-    if isinstance(experiment, str | os.PathLike) and os.path.isdir(experiment):
+    if isinstance(experiment, str | os.PathLike) and is_export(experiment):
         from interleave.analysis.exports import report_on_export
-        from interleave.log.importing import Export
 
         if records is not None or as_of is not None:
             raise InputError("an export has its own records and time, so it takes neither records nor as_of")

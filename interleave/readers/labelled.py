@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,8 @@ HEADINGS = {
     "credit": ("credit",),
     "context": ("context",),
 }
-NOBODY = -1
+NOBODY = ord("_")
 NO_TEAM = (*NO_VALUES, "-", "both", "shared", "tie", "pinned")
-MOST_LABELS = 50  # rankers and stray labels together
 _FILE_LINES = 2**40
 _REQUIRED = ("unit", "impression", "position", "item")
 _NUMBERS = ("position", "value", "credit")
@@ -46,7 +46,7 @@ _TRUTH |= dict.fromkeys((*NO_VALUES, "false", "f", "no", "n", "-", "impression",
 
 
 class LabelledLog:
-    """Read it once, with `blocks`. Then `teams` has the labels by their numbers, and `filled` the columns with a value.
+    """Read it once, with `blocks`. Then `teams` has each label by its letter, and `filled` the columns with a value.
 
     `columns` gives the heading for a role. `context` names context keys: each is a column KEY or context.KEY, or a key
     of the column `context`. The labels in `no_team` are nobody's, as a blank is.
@@ -59,11 +59,11 @@ class LabelledLog:
             raise InputError(
                 f"columns maps a role to a heading; the roles are {', '.join(HEADINGS)}, not {unknown[0]!r}"
             )
-        self.error, self.teams, self.filled = text_of(source).error, list[str](), set[str]()
-        self.challengers: set[int] = set()  # those that stand in ranker_b
+        self.error, self.teams, self.filled = text_of(source).error, dict[str, str](), set[str]()
+        self.challengers: set[str] = set()  # the letters that stand in ranker_b
         self.context = {f"context.{key}": key for key in context}
         self._source, self._named, self._files = source, list(columns), list[str]()
-        self._numbers = dict.fromkeys(map(team_key, (*NO_TEAM, *no_team)), NOBODY)
+        self._codes = dict.fromkeys(map(team_key, (*NO_TEAM, *no_team)), NOBODY)
         taken = set(map(fold, columns.values()))
         self._headings = {
             role: [each for each in usual if each not in taken] or [""] for role, usual in HEADINGS.items()
@@ -74,7 +74,7 @@ class LabelledLog:
             del self._headings["context"]
 
     def blocks(self) -> Iterator[dict[str, pa.Array]]:
-        """Columns by role, and each row's `place`. Teams are numbers. A block leaves out a blank optional column."""
+        """Columns by role, and each row's `place`. A team is its letter's code. A blank optional column is left out."""
         untyped = self._headings.keys() - {*_REQUIRED, *_NUMBERS}
         wanted = Wanted(self._headings, _REQUIRED, _NUMBERS, untyped, gaps=True, arrow="always")
         try:
@@ -113,7 +113,7 @@ class LabelledLog:
         for role in ("team", *(role for role in ("ranker_a", "ranker_b") if role in found)):
             found[role] = _each(block, cells[role], self._team, pa.int8())
         if "ranker_b" in found:
-            self.challengers.update(pc.unique(found["ranker_b"]).to_pylist())
+            self.challengers.update(map(chr, pc.unique(found["ranker_b"]).to_pylist()))
         found["clicked"] = _each(block, cells["clicked"], _clicked)
         if "time" in found:
             found["time"] = regular_seconds(found["time"]) or _each(block, found["time"], _seconds, pa.float64())
@@ -125,16 +125,16 @@ class LabelledLog:
 
     def _team(self, label: str) -> int:
         label = unicodedata.normalize("NFC", label)
-        if (key := team_key(label)) not in self._numbers:
+        if (key := team_key(label)) not in self._codes:
             if label in SPREADSHEET_ERRORS or len(label) > 100:
                 raise InputError(f"the team {label!r:.60} is no ranker's name")
-            if len(self.teams) == MOST_LABELS:
-                raise InputError(f"the team {label!r} comes after {MOST_LABELS} others; is that the right column?")
-            self._numbers[key] = len(self.teams)
-            self.teams.append(key if re.fullmatch(r"[-+\d.]+", label) else label)
-        elif (number := self._numbers[key]) != NOBODY and caseless(label) == key:
-            self.teams[number] = min(self.teams[number], label)  # one spelling, whatever the order of the rows
-        return self._numbers[key]
+            if len(self.teams) == len(ascii_uppercase):
+                raise InputError(f"the team {label!r} comes after {len(self.teams)} others; is that the right column?")
+            self._codes[key] = ord(letter := ascii_uppercase[len(self.teams)])
+            self.teams[letter] = key if re.fullmatch(r"[-+\d.]+", label) else label
+        elif (letter := chr(self._codes[key])) in self.teams and caseless(label) == key:
+            self.teams[letter] = min(self.teams[letter], label)  # one spelling, whatever the order of the rows
+        return self._codes[key]
 
     def _texts(self, column: pa.Array, role: str) -> pa.Array:
         try:

@@ -7,10 +7,16 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from msgspec.structs import astuple
 
 import interleave
-from interleave.analysis import analyze
+from interleave.analysis import Question, analyze
+from interleave.analysis.database import database
+from interleave.analysis.labelled.balance import scaled
+from interleave.analysis.labelled.pages import Pages, load
 from interleave.base.errors import InputError
+from interleave.readers.labelled import LabelledLog
+from interleave.stats.units import unit_terms
 from tests.calls import Trial
 from tests.traffic import traffic
 
@@ -244,6 +250,27 @@ def test_a_placeholder_beside_both_teams_costs_only_its_slot():
 
 def test_a_ranker_with_little_traffic_is_no_stray(fair):
     assert analyze(fair.assign(team=fair.team.mask((fair.index < 300) & (fair.team == "B"), "C"))).rankers[2] == "C"
+
+
+def test_the_balance_adds_up_as_the_statistics_do(fair):
+    rows = fair[fair.index % 7 > 0]  # so that few units' credits cancel
+    rates = rows.groupby("position").clicked.mean()
+    blind = (rows.team.map({"A": -1, "B": 1}) * rows.position.map(rates)).groupby([rows.unit, rows.impression]).sum()
+    for_b, total = (side.groupby("unit").mean().to_numpy() for side in (blind.clip(lower=0), blind.abs()))
+    votes = (rows.team == "B").groupby([rows.position, rows.unit]).mean().groupby("position").sum()
+    with database() as db:
+        load(db, source := LabelledLog(rows, {}, [], []))
+        (pages := Pages(db, source)).pair(["A", "B"], None)
+        [balance] = pages.balances(Question(), ["A", "B"])
+    assert astuple(balance.blind) == pytest.approx(astuple(scaled([each.sum() for each in unit_terms(for_b, total)])))
+    assert {position: sides[1] for position, sides in balance.votes.items()} == pytest.approx(votes.to_dict())
+
+
+def test_text_that_looks_like_sql_or_a_template_stays_text(fair):
+    odd = "x'); {{ 1 }} -- \"$unit"
+    rows = fair.assign(query=odd, team=fair.team.replace("B", odd), unit=odd + fair.unit, **{odd: odd})
+    report = analyze(rows, where={odd: odd}, by=odd, query=odd, exclude_units=[odd])
+    assert (report.winner, plain(report)) == (odd, figures(analyze(fair)))
 
 
 HEADER = "unit,impression,position,item,team,clicked\n"

@@ -17,8 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from interleave import InputError
-from interleave.analysis import Question, analyze
-from interleave.analysis.labelled.report import report_on_labelled
+from interleave.analysis import analyze
 from interleave.base.times import as_seconds
 from interleave.metrics import read_catalog, read_history, read_judgments, read_ratings, read_run
 from interleave.readers import text
@@ -43,7 +42,7 @@ HEADER = "unit,impression,position,item,team,clicked"
 
 
 def read_log(source):
-    report = report_on_labelled(source, Question(newest=2))
+    report = analyze(source, newest=2)
     return report.preference, report.counts, report.newest
 
 
@@ -204,6 +203,8 @@ def test_accents_match_however_they_are_encoded():
     one, other = "café", "cafe\u0301"
     log = f"{HEADER},{other}\nu,1,1,a,{other},1,x\nu,1,2,b,B,0,x\nv,1,1,a,{one},1,x\nv,1,2,b,B,0,x\n"
     assert analyze(log.encode(), control=other, by=one).rankers == [one, "B"]
+    report = analyze(log.replace("x", other, 1).replace("x", one).encode(), by=one, where={one: other})
+    assert ([each.label for each in report.segments], report.counts.impressions) == ([one], 2)
     assert read_judgments(f"query,item,grade\nq,a,{other}".encode(), grades={one: 2}) == {"q": {"a": 2}}
     assert set(read_catalog(f"item,genre\na,{one}\nb,{other}".encode()).genres.values()) == {frozenset([one])}
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -11,9 +12,9 @@ from interleave.analysis.cluster import Run
 from interleave.analysis.database import database
 from interleave.analysis.engine import report_on
 from interleave.analysis.labelled.balance import TRIMS, fault, leans
-from interleave.analysis.labelled.pages import VALUE, Pages, load
+from interleave.analysis.labelled.pages import Pages, load
 from interleave.analysis.labelled.teams import rankers_of, stray_finding, strays_of
-from interleave.analysis.local import compacted
+from interleave.analysis.local import add_tables, compacted
 from interleave.analysis.question import Question
 from interleave.analysis.verdict.health import Checked
 from interleave.base.errors import InputError
@@ -57,6 +58,8 @@ def report_on_labelled(
         raise InputError(
             f"the credit rule {question.credit} reads the context, so name its columns in --by, or Python's `context`"
         )
+    where = {key: normalize("NFC", value.strip(" ")) for key, value in question.where.items()}  # as the log is read
+    question = replace(question, where=where, query=question.query and normalize("NFC", question.query))
     log = LabelledLog(source, columns or {}, keys, no_team)
     with database() as db:
         load(db, log)
@@ -64,18 +67,18 @@ def report_on_labelled(
         pages = Pages(db, log)
         strays = strays_of(pages, control)
         rankers = rankers_of(log, strays, control)
-        challengers_meet = pages.pair(rankers)
         checked = _checked(pages, question, rankers)
         if strays:
             checked = replace(checked, results=(stray_finding(strays, pages), *checked.results))
-        usual_cap = pages.usual_cap()
-        metrics = [{"event": CLICK}, *[{"event": VALUE, "cap": usual_cap if cap is None else cap}] * bool(usual_cap)]
-        design = "duels" if challengers_meet or len(rankers) == 2 else "challengers"
+        metrics = [{"event": CLICK}, *[{"event": "value", "cap": pages.cap if cap is None else cap}] * bool(pages.cap)]
+        design = "duels" if pages.challengers_meet or len(rankers) == 2 else "challengers"
         definition = define(
             name=_name(paths[0]), rankers=rankers, design=design, metrics=metrics, offline=[], retire=False
         )
         experiment = replace(create(definition), credit=LOGGED.name if pages.credited else "team")
-        with compacted(experiment, pages.records(), run, scratch) as facts:
+        with compacted(experiment, folder=scratch) as facts:
+            for table in pages.records():  # a file for each, or they would wait in memory
+                add_tables(facts, experiment, [table], run)
             db.connection.close()  # its memory goes to the engine
             # A row holds all that came of its slot, so nothing is left to settle.
             report = report_on(experiment, facts, question, as_of=2 * LATEST, run=run, known=checked)
@@ -101,14 +104,14 @@ def _checked(pages: Pages, question: Question, rankers: list[str]) -> Checked:
     as_it_is = pages.clicks_only or pages.credited
     faults: list[Finding] = []
     for rounds in TRIMS[:1] if as_it_is else TRIMS:
-        pages.trim(rounds)
+        pages.pair(rankers, rounds)
         balances = pages.balances(question, rankers)
         if found := fault(balances, pages.clicks_only):
             faults.append(found)
         elif not faults or balances:
             checked = _with_unchecked([_tails(each) for each in faults[:1]], pages)
             return checked if as_it_is else replace(checked, leans=tuple(leans(balances)))
-    pages.trim(None)
+    pages.pair(rankers, None)
     return _with_unchecked(faults[:1], pages)
 
 

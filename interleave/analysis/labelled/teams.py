@@ -2,7 +2,7 @@
 
 from interleave.analysis.labelled.pages import Pages
 from interleave.base import limits
-from interleave.readers.labelled import NOBODY, LabelledLog, team_key
+from interleave.readers.labelled import LabelledLog, team_key
 from interleave.results.report import Finding
 
 _CONTROLS = ("_originalranking_", "control", "baseline", "base", "old", "current", "production", "prod")
@@ -14,7 +14,7 @@ _STRAY_SHARE, _STRAY_PAGES = 0.01, 200
 def strays_of(pages: Pages, control: object) -> list[str]:
     """The labels that are a fault of the logging. As rankers that lack the data to lose, they would block any win."""
     met = pages.with_label if pages.clicks_only else pages.meeting
-    keys = {name: team_key(name) for name in pages.log.teams}
+    keys = {name: team_key(name) for name in pages.log.teams.values()}
     given = None if control is None else team_key(control)
     likeliest = sorted(keys, key=lambda name: (keys[name] != given, keys[name] in _PLACEHOLDERS, -met[name], name))
     least = min(_STRAY_SHARE * pages.count, _STRAY_PAGES)
@@ -35,7 +35,7 @@ def stray_finding(strays: list[str], pages: Pages) -> Finding:
 
 def rankers_of(log: LabelledLog, strays: list[str], control: object) -> list[str]:
     """The control comes first: the one given, else an export's, else one named as controls are, else by name."""
-    keys = {name: team_key(name) for name in log.teams if name not in strays}
+    keys = {name: team_key(name) for name in log.teams.values() if name not in strays}
     if len(keys) < 2:
         raise log.error(None, f"a comparison takes two teams, and the team column has {''.join(keys) or 'none'}")
     if len(keys) > limits.RANKERS:
@@ -43,7 +43,7 @@ def rankers_of(log: LabelledLog, strays: list[str], control: object) -> list[str
     if control is not None and team_key(control) not in keys.values():
         raise log.error(None, f"the control {control!r:.100} is none of its teams: {', '.join(sorted(keys))}")
     first = () if control is None else (team_key(control),)
-    later = {log.teams[number] for number in log.challengers if number != NOBODY}
+    later = set(map(log.teams.get, log.challengers))
     return sorted(
         keys, key=lambda name: (keys[name] not in first, name in later, keys[name] not in _CONTROLS, keys[name])
     )

@@ -5,7 +5,7 @@ WITH sided AS (
         *,
         [n * if(teams[n] = '1', 1, -1) FOR n IN range(1, length(teams) + 1) IF teams[n] <> '-']::SMALLINT[] AS slots,
         coalesce(list_sum([sign(slot) * ($click_rates::DOUBLE[])[abs(slot)] FOR slot IN slots]), 0) AS credit
-    FROM trimmed
+    FROM duels
 ),
 
 shown AS NOT MATERIALIZED (
@@ -37,7 +37,7 @@ votes AS (
 blind AS (
     SELECT
         a, b,
-        [count_if(total > 0), sum(for_b), sum(total), sum(for_b * for_b), sum(for_b * total), sum(total * total)] AS sums
+        [count_if(total > 0), sum(for_b), sum(total), sum(for_b ** 2), sum(for_b * total), sum(total ** 2)] AS sums
     FROM (
         SELECT a, b, avg(if(is_asked, greatest(credit, 0), 0)) AS for_b, avg(if(is_asked, abs(credit), 0)) AS total
         FROM shown
