@@ -107,16 +107,16 @@ class LabelledLog:
         for role, key in self.context.items():
             if cells[role].null_count == rows:
                 cells[role] = _each(block, cells["context"], _entry(key))
+        if cells["time"].null_count < rows:
+            cells["time"] = regular_seconds(cells["time"]) or _each(block, cells["time"], _seconds, pa.float64())
         found = {role: column for role, column in cells.items() if column.null_count < rows and role != "context"}
         self.filled.update(found)
-        found["position"] = pa.array(position.astype(np.int16))
+        found["position"] = pa.array(position.astype(np.int32))
         for role in ("team", *(role for role in ("ranker_a", "ranker_b") if role in found)):
             found[role] = _each(block, cells[role], self._team, pa.int8())
         if "ranker_b" in found:
             self.challengers.update(map(chr, pc.unique(found["ranker_b"]).to_pylist()))
         found["clicked"] = _each(block, cells["clicked"], _clicked)
-        if "time" in found:
-            found["time"] = regular_seconds(found["time"]) or _each(block, found["time"], _seconds, pa.float64())
         if block.text.name not in self._files[-1:]:
             self._files.append(block.text.name)
         lines = np.arange(rows) + block.lines[0] if isinstance(block.lines, range) else np.array(block.lines)

@@ -216,3 +216,22 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
             cells = [cell for row in csv.DictReader(file) for name, cell in row.items() if name != "value"]
         assert any("calc" in cell for cell in cells)
         assert [cell for cell in cells if cell.startswith(("=", "-"))] == []
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_kind_may_be_a_folder_of_parts(format, tmp_path):
+    log = by_kind(numbered())
+    exported(tmp_path, log, format)
+    (parts := tmp_path / f"events.{format}").unlink()
+    for name, events in (("part-0", log["events"][:5]), ("part-1", log["events"][5:])):
+        write_tables(Folder.at(parts), name, format, SCHEMAS["events"], [from_records("events", events)])
+    (parts / "_SUCCESS").touch()
+    assert read(tmp_path) == log
+
+
+def test_ids_may_have_become_decimals(tmp_path):
+    log = by_kind(numbered())
+    exported(tmp_path, log, "parquet")
+    table = pq.read_table(path := tmp_path / "impressions.parquet")
+    pq.write_table(table.set_column(2, "unit", table["unit"].cast(pa.decimal128(38, 0))), path)
+    assert read(tmp_path) == log

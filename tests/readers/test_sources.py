@@ -174,7 +174,8 @@ def test_a_column_of_times_follows_the_one_rule(time, as_text):
 @pytest.mark.parametrize("gap", [",", " , "])  # the second is not for pyarrow
 def test_words_for_nothing_are_blanks(null, gap):
     def log(blank):
-        rows = [HEADER + ",value,country", "u,1,1,a,A,1,30,NA", "u,1,2,b,B,{0},{0},NA", "u,1,3,c,{0},0,{0},NA"]
+        rows = [HEADER + ",value,country,time", "u,1,1,a,A,1,30", "u,1,2,b,B,{0},{0}", "u,1,3,c,{0},0,{0}"]
+        rows[1:] = [row + ",NA,{0}" for row in rows[1:]]
         return analyze("\n".join(rows).format(blank).replace(",", gap).encode(), by="country")
 
     assert log(null) == log("")
@@ -237,3 +238,11 @@ def test_json_is_valid_in_any_locale(encoding, tmp_path):
     command = [sys.executable, "-m", "interleave_service", "analyze", *tmp_path.iterdir(), "--json"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": encoding})
     assert json.loads(printed.decode(encoding))["rankers"] == ["café", "茶"]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_positions_reach_the_limit(first):
+    log = f"{HEADER}\nu,1,{first},a,A,0\nu,1,{first + 999},b,B,1\n"
+    assert analyze(log.encode()).preference == 1
+    with pytest.raises(InputError, match="1,000"):
+        analyze(f"{log}u,1,{first + 1000},c,A,0\n".encode())

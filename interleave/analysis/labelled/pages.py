@@ -1,5 +1,6 @@
 """A team-labelled log in DuckDB: from rows in any order to pages, and from those to the records of an experiment."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -50,8 +51,8 @@ class Pages:
             raise log.error(None, f"its positions run from 0 to {limits.RANKING_LENGTH:,}, which is one too many")
         db.parameters["click_rates"] = [by_position.get(at, 0.0) for at in range(1, max(by_position) + 1)]
         self.clicks_only = min(by_position.values()) == 1
-        self.with_label = {log.teams[letter]: pages for letter, pages, _ in labels}
-        self.meeting = {log.teams[letter]: pages for letter, _, pages in labels}
+        self.with_label = Counter({log.teams[letter]: pages for letter, pages, _ in labels})
+        self.meeting = Counter({log.teams[letter]: pages for letter, _, pages in labels})
 
     def pair(self, rankers: Sequence[str], rounds: int | None) -> None:
         """Find each page's two rankers, and take the teams off its tail and so many `rounds`, unless that is None."""
