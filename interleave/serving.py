@@ -99,7 +99,7 @@ class Served(Struct, frozen=True, gc=False):
             FORMAT,
             id=self.impression,
             unit=search.unit,
-            time=round(time, 6),
+            time=round(time * 1e6) / 1e6,  # several times as quick as round(time, 6)
             query=search.query,
             rankings=self.mix.rankings,
             page=page,

@@ -40,7 +40,8 @@ def live_seconds(when: object, now: float, *, sent_here: bool) -> float:
     seconds, value = as_seconds(when, "time"), _read(when)
     if not isinstance(value, datetime) or value.tzinfo or abs(seconds - now) <= PRESENT:
         return seconds
-    if sent_here and ((local := value.timestamp()) == seconds or abs(local - now) <= PRESENT):
+    # The method of pandas' Timestamp would take it for UTC.
+    if sent_here and ((local := datetime.timestamp(value)) == seconds or abs(local - now) <= PRESENT):
         return local
     raise InputError(f"time needs a zone, as in 2026-03-01T12:00Z, since {value} may be in UTC or in local time")
 

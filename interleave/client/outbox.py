@@ -82,17 +82,15 @@ class Outbox:
             self.put(Destination("drops", to.experiment, to.experiment_id), encoded(drops))
 
     def collect(self) -> int:
-        """Make parcels of the fresh records, and give their number."""
+        """Make parcels of the fresh records, and give their number. The next file is made here, to spare the host."""
         with self._parcels_lock:
-            with self._fresh_lock:
-                records, file, count = self._records, self._file, self.fresh
-                self._collected += count
-                self._collected_bytes += self._fresh_bytes
-                self._unwritten += self._fresh_unwritten
-                self._records, self._file = defaultdict(list), None
-                self.fresh = self._fresh_bytes = self._fresh_unwritten = 0
-            self._add(records, [file] if file else [])
-            return count
+            if not self.fresh:
+                return 0
+            try:
+                following = self._spool.create()
+            except OSError:
+                following = None
+            return self._collect(following)
 
     def adopt(self) -> bool:
         """Make parcels of some files that other clients left. They take none of the queue's room."""
@@ -134,7 +132,7 @@ class Outbox:
         """Hand all that is undelivered to other clients, even a parcel in flight, since it may never arrive."""
         with self._parcels_lock:
             self.put_drops()
-            self.collect()
+            self._collect(None)
             self._outdated |= bool(self._unwritten)
             self.settle()
             if self._unwritten:
@@ -146,6 +144,17 @@ class Outbox:
                 file.release()
             self.parcels, self._files = [], []
             self.settle()
+
+    def _collect(self, following: SpoolFile | None) -> int:
+        with self._fresh_lock:
+            records, file, count = self._records, self._file, self.fresh
+            self._collected += count
+            self._collected_bytes += self._fresh_bytes
+            self._unwritten += self._fresh_unwritten
+            self._records, self._file = defaultdict(list), following
+            self.fresh = self._fresh_bytes = self._fresh_unwritten = 0
+        self._add(records, [file] if file else [])
+        return count
 
     def _add(self, records: Records, files: list[SpoolFile]) -> None:
         self._outdated |= bool(self._files and files)

@@ -9,7 +9,7 @@ from time import monotonic
 import msgspec
 
 from interleave.client.outbox import Outbox
-from interleave.client.parcels import MOST_RECORDS, Destination, Parcel
+from interleave.client.parcels import Destination, Parcel
 from interleave.client.problems import Problems, log
 from interleave.client.spool import Spool
 from interleave.client.waiting import Bell, until
@@ -33,7 +33,7 @@ class Sender:
         self.outbox = Outbox(spool, capacity)
         self._transport = transport
         self._spool = spool
-        self._batch = min(capacity // 2, MOST_RECORDS)
+        self._urgent = capacity // 2  # this many fresh records end a rest
         self._problems = Problems()
         self._bell = Bell()
         self._pid = os.getpid()
@@ -47,7 +47,7 @@ class Sender:
     def put(self, destination: Destination, record: bytes) -> None:
         if not self.outbox.has_room():
             self._give_up(Parcel(destination, [record]), "queue full", "the queue is full")
-        elif self.outbox.put(destination, record) in (1, self._batch):
+        elif (fresh := self.outbox.put(destination, record)) == 1 or fresh == self._urgent:
             self._bell.ring()
         if self._closed:
             self.outbox.leave()
@@ -67,7 +67,8 @@ class Sender:
         """Unless it is `patient`, it does not try again to deliver what is safe in the spool."""
         end = monotonic() + timeout
         try:
-            if timeout > 0 and self._await_round(timeout, patient) and (others := self._spool.survey()):
+            delivered = timeout > 0 and self._await_round(timeout, patient)
+            if delivered and (others := [path for path, size in self._spool.survey().items() if size]):
                 # A pool's workers may be about to deliver these, and be ended as soon as their parent goes on.
                 until(lambda: not any(map(os.path.exists, others)), min(OTHERS_SECONDS, end - monotonic()))
                 self._await_round(end - monotonic(), patient=False)
@@ -102,7 +103,7 @@ class Sender:
         if self._pause:
             return self._ended_at + (min(self._rest, LONGEST_PAUSE_IN_FLUSH) if self._awaited else self._rest)
         if self.outbox.fresh:
-            return 0.0 if self.outbox.fresh >= self._batch else self._ended_at + self._rest
+            return 0.0 if self.outbox.fresh >= self._urgent else self._ended_at + self._rest
         return self._survey_at
 
     def _run(self) -> None:

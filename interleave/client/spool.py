@@ -21,7 +21,6 @@ from interleave.client.problems import Problems
 
 MOST_BYTES = 256 * 2**20
 MOST_CLAIMED = 32  # files at once
-UNLOCKED_SECONDS = 60  # an empty file may be so new that its writer has yet to lock it
 
 _held: dict[tuple[int, str], "SpoolFile"] = {}  # a POSIX lock does not keep out the process's own other clients
 
@@ -108,19 +107,20 @@ class Spool:
                 raise PermissionError(f"{self.folder} must be a folder that only this user can use")
         if self._full:
             raise OSError(f"{self.folder} holds more than {MOST_BYTES >> 20} MiB")
-        return SpoolFile(self.folder / f"{time.time_ns()}-{token_hex(4)}.records", os.O_CREAT | os.O_EXCL)
+        with suppress(BlockingIOError, FileNotFoundError):  # another client claimed it before it was locked
+            return self._new_file()
+        return self._new_file()
 
-    def survey(self) -> list[Path]:
-        """The files that have records, oldest first. It notes whether the spool is full."""
-        found, size = [], 0
+    def survey(self) -> dict[Path, int]:
+        """The files that may be claimed, oldest first, with their sizes. It notes whether the spool is full."""
+        found, size = {}, 0
         with suppress(OSError):
             for path in sorted(self.folder.iterdir()) if self._is_private() else ():
                 with suppress(FileNotFoundError):
                     status = path.stat()
                     size += status.st_size
-                    settled = status.st_size or time.time() - status.st_mtime > UNLOCKED_SECONDS
-                    if settled and path.suffix in (".records", ".parcel"):
-                        found.append(path)
+                    if path.suffix in (".records", ".parcel"):
+                        found[path] = status.st_size
         self._full = size > MOST_BYTES
         return found
 
@@ -143,6 +143,9 @@ class Spool:
                     path.rename(path.with_suffix(".damaged"))
                 file.release()
         return claim
+
+    def _new_file(self) -> SpoolFile:
+        return SpoolFile(self.folder / f"{time.time_ns()}-{token_hex(4)}.records", os.O_CREAT | os.O_EXCL)
 
     def _is_private(self) -> bool:
         try:

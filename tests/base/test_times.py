@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from interleave import InputError
@@ -54,7 +55,8 @@ def zone(monkeypatch):
 @pytest.mark.parametrize("name", ["UTC0", "CET-1", "EST5", "IST-5:30"])
 def test_the_present_without_a_zone_is_placed_whichever_clock_was_read(zone, name):
     zone(name)
-    for clock in (datetime.fromtimestamp(NOON), datetime.fromtimestamp(NOON, UTC).replace(tzinfo=None)):
+    local = datetime.fromtimestamp(NOON)
+    for clock in (local, pd.Timestamp(local), datetime.fromtimestamp(NOON, UTC).replace(tzinfo=None)):
         assert live_seconds(clock, NOON + 2, sent_here=True) == NOON
     assert live_seconds("2026-03-01T12:00", NOON + 2, sent_here=False) == NOON
 

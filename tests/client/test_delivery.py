@@ -97,6 +97,7 @@ def test_a_full_queue_stops_mixing_keeps_room_for_events_and_reports_drops(stub,
     stub.heal()
     assert not client.flush()
     assert (len(stub.stored["impressions"]), len(stub.stored["events"]), dropped(stub, "events")) == (10, 20, 5)
+    assert {(drops["cause"], drops["type"]) for drops in stub.stored["drops"]} == {("queue full", "click")}
     assert mix(client).reason == "mixed"
     assert client.flush()
 

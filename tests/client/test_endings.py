@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -153,6 +154,21 @@ def test_the_shutdown_line_leaves_nothing_behind(stub, host, spool, handler):
     program = f"signal.signal(signal.SIGTERM, lambda *_: {handler}); log(2000); signal.raise_signal(signal.SIGTERM)"
     with host(program) as process:
         assert (process.wait(20), stored(stub), list(spool.glob("*/*"))) == (7, 2000, [])
+
+
+def test_a_process_that_was_frozen_mixes_after_a_refresh(stub, host):
+    program = """
+        frozen = interleave.Client(os.environ["SERVICE"], refresh_interval=0.2, stale_after=0.3, start_timeout=20)
+        signal.raise_signal(signal.SIGSTOP)
+        frozen.refresh(timeout=20)
+        frozen.mix("search", unit="u", rankings={"bm25": ["a"], "dense": ["b"]})
+        os._exit(not frozen.flush())
+    """
+    with host(program) as process:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        time.sleep(0.4)
+        process.send_signal(signal.SIGCONT)
+        assert (process.wait(20), stored(stub)) == (0, 1)
 
 
 def test_nothing_of_the_host_is_replaced(host):

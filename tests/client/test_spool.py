@@ -33,7 +33,7 @@ def await_senders():
 
 
 def files(spool):
-    return sorted(spool.glob("*/*"))
+    return sorted(path for path in spool.glob("*/*") if path.stat().st_size)
 
 
 def test_the_next_client_sends_the_private_spool(stub, connect, spool):
