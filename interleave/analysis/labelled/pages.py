@@ -38,6 +38,7 @@ class Pages:
         self.credited = log.filled >= {"credit", "ranker_a", "ranker_b"}  # an export says what each click earned
         valued = "value" in log.filled and not self.credited
         db.shape |= {"keys": range(len(self._keys)), "filled": log.filled, "credited": self.credited, "valued": valued}
+        db.parameters["letters"] = "".join(log.teams)
         conflict, untimed, [(self.count, start, end)], [[self.cap]], rates, labels = db.results("labelled/pages")
         for [places] in conflict:
             cause = f"one position of an impression has two items or teams (lines {log.lines_at(places)})"
@@ -58,7 +59,7 @@ class Pages:
         """Find each page's two rankers, and take the teams off its tail and so many `rounds`, unless that is None."""
         digits = "".join(str(rankers.index(name)) if name in rankers else "?" for name in self.log.teams.values())
         multileave, [[self.challengers_meet]] = self._db.results(
-            "labelled/duels", {"rounds": rounds}, letters="".join(self.log.teams), digits=digits, rankers=len(rankers)
+            "labelled/duels", {"rounds": rounds}, digits=digits, rankers=len(rankers)
         )
         for [place] in multileave:
             raise self.log.error_at(

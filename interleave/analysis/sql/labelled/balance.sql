@@ -3,7 +3,7 @@ WITH sided AS (
     -- A slot is its position, negative for a. `credit` is what a page earns if clicks go by position alone.
     SELECT
         *,
-        [n * if(teams[n] = '1', 1, -1) FOR n IN range(1, length(teams) + 1) IF teams[n] <> '-']::SMALLINT[] AS slots,
+        [n * if(team = '1', 1, -1) FOR team, n IN split(teams, '') IF team <> '-']::SMALLINT[] AS slots,
         coalesce(list_sum([sign(slot) * ($click_rates::DOUBLE[])[abs(slot)] FOR slot IN slots]), 0) AS credit
     FROM duels
 ),

@@ -7,9 +7,9 @@ SELECT
     translate(labels, $letters, $digits) AS digits,
     translate(named, $letters, $digits) AS named_digits,
     named_digits[1] > named_digits[2] AS is_turned,
-    list_sort(list_distinct(regexp_extract_all(digits || named_digits, '\d'))) AS met,
-    if(len(met) > 1, met[1], '0')::INTEGER AS a,
-    if(len(met) > 1, met[-1], '1')::INTEGER AS b,
+    [ranker FOR ranker IN range($rankers) IF contains(digits || named_digits, ranker::VARCHAR)] AS met,
+    if(len(met) > 1, met[1], 0) AS a,
+    if(len(met) > 1, met[-1], 1) AS b,
     -- A stray label may stand for the team that the page lacks, and the other must not earn alone.
     len(met) > 1 OR ($rankers = 2 AND NOT contains(digits, '?')) AS is_duel,
     if(is_duel, translate(digits, concat(a, b, '_? '), '01---'), repeat('-', length(labels))) AS teams

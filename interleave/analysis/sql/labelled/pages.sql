@@ -64,15 +64,15 @@ FROM (SELECT sum(value) AS net, max(value) AS highest FROM events WHERE type = '
 
 -- The share of each position's slots that were clicked.
 SELECT position, coalesce(any_value(clicks), 0) / sum(pages)
-FROM (SELECT *, unnest(range(1, length(labels) + 1)) AS position FROM layouts)
+FROM (SELECT pages, unnest(split(labels, '')) AS letter, unnest(range(1, length(labels) + 1)) AS position FROM layouts)
 LEFT JOIN (SELECT position, count_if(type = 'click') AS clicks FROM events GROUP BY position) USING (position)
-WHERE labels[position] <> ' '
+WHERE letter <> ' '
 GROUP BY position;
 
 -- For each letter: the pages that have it, and those on which it meets another.
 SELECT letter, sum(pages), sum(if(meets, pages, 0))
 FROM (
     SELECT pages, len(letters) > 1 AS meets, unnest(letters) AS letter
-    FROM (SELECT pages, list_distinct(regexp_extract_all(labels || named, '[A-Z]')) AS letters FROM layouts)
+    FROM (SELECT pages, [one FOR one IN split($letters, '') IF one IN labels || named] AS letters FROM layouts)
 )
 GROUP BY letter;

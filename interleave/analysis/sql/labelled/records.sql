@@ -16,7 +16,7 @@ SELECT
     [[], []]::VARCHAR[][] AS rankings,
     list_concat([chr(0) || 'item', chr(0) || 'rival'], items) AS pinned,
     [coalesce(list_position(positions, n) + 1, 0) FOR n IN range(1, length(labels) + 1)] AS page,
-    [if(sides[n] = '-', entry, 1) FOR entry, n IN page] AS rivals,
+    [if(side = '-', page[n], 1) FOR side, n IN split(sides, '')] AS rivals,
     sides AS teams
 FROM (
     SELECT *, {% if credited %}
