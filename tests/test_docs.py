@@ -43,7 +43,8 @@ def run_curl(page, service, folder):
 
 def test_the_http_walk_through(service, tmp_path):
     report = run_curl(ROOT / "docs" / "api.md", service, tmp_path)
-    assert (report["preference"], report["offline"]["judged_queries"], report["state"]) == (1, 1, "paused")
+    assert report["preference"] in (0, 1)  # a coin decides whose item is first
+    assert (report["offline"]["judged_queries"], report["state"]) == (1, "paused")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
