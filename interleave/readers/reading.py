@@ -8,7 +8,7 @@ from interleave.base.errors import InputError
 from interleave.readers import text as texts
 from interleave.readers.files import Sources, files_of
 from interleave.readers.table import Block, Csv, Layout, Table, Wanted, find_layout, headings, in_blocks
-from interleave.readers.text import Text, joined, name_of, read_blocks
+from interleave.readers.text import NoData, Text, joined, name_of, read_blocks
 
 
 @runtime_checkable
@@ -48,14 +48,19 @@ def read_parts(
 
         yield from read_frame(text_of(source), source, wanted)
         return
-    for file in files_of(source):
+    for file in (files := files_of(source)):
         if file.is_parquet and not (limit is not None and isinstance(file.source, bytes)):
             from interleave.readers.columns import read_parquet
 
             yield from read_parquet(file, wanted, limit)
             continue
         blocks = read_blocks(file.source, limit)
-        layout = layout_of(head := next(blocks), wanted)
+        try:
+            layout = layout_of(head := next(blocks), wanted)
+        except NoData:
+            if len(files) > 1:  # an empty part still has a size once it is gzipped
+                continue
+            raise
         if wanted.arrow == "never":
             yield layout(joined([head, *blocks]))
         elif wanted.arrow == "always" or is_large(head):

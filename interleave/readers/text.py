@@ -20,6 +20,10 @@ PARQUET = b"PAR1\x15"  # its mark, and the first byte of any header that follows
 BLOCK = 1 << 21  # bytes; up to about this size, Python has read a file before numpy has loaded
 
 
+class NoData(InputError):
+    """A file holds nothing but blank lines and comments."""
+
+
 class Text(msgspec.Struct, frozen=True):
     """A file, or a block of its lines."""
 
@@ -76,7 +80,7 @@ def read_blocks(source: Source | BinaryIO, limit: int | None = None, name: str |
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None
     if empty:
-        raise InputError(f"{name}: holds no data")
+        raise NoData(f"{name}: holds no data")
 
 
 def _count_lines(content: bytes) -> int:

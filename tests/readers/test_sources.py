@@ -1,5 +1,6 @@
 """Tables as warehouses and data frames save them, in every reader."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -61,6 +62,7 @@ def parts(folder, ending):
     (folder / "_SUCCESS").write_text("{}")
     (folder / f".part-0{ending}.crc").write_bytes(b"\0\1")
     (folder / f"part-9{ending}").touch()
+    (folder / f"part-8{ending}").write_bytes(gzip.compress(b""))
     return folder
 
 
