@@ -9,9 +9,9 @@ from pathlib import Path
 COMMIT = "a99a9f5"
 
 
-def unpack(folder: Path, commit: str = COMMIT) -> dict[str, str] | None:
+def unpack(folder: Path) -> dict[str, str] | None:
     """The environment in which `python -P` imports the release, or None if the history is not at hand."""
-    command = ["git", "-C", str(Path(__file__).parents[1]), "archive", commit, "interleave", "service"]
+    command = ["git", "-C", str(Path(__file__).parents[1]), "archive", COMMIT, "interleave", "service"]
     try:
         archive = subprocess.run(command, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):

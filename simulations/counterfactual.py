@@ -10,14 +10,14 @@ from msgspec import Struct
 from numpy.random import Generator
 
 import interleave
-from interleave.analysis.facts.rows import order_by, spread, unsorted
-from interleave.analysis.steps.lift import MOST_SEARCHES
+from interleave.analysis.steps.summarising import MOST_SEARCHES
 from interleave.simulation import generated_set, query_set
 from interleave.simulation.fast import Sampler
 from interleave.simulation.moments import click_moments, satisfaction_moments
 from interleave.simulation.pages import Pages
 from interleave.stats import boundary
 from interleave.stats.lift import LiftSums, lift_terms
+from interleave.stats.units import numbers_within
 from simulations.datasets import LENGTH, DataSet, folder_argument, load
 from simulations.output import print_table
 from simulations.sensitivity import ab_signals
@@ -134,7 +134,7 @@ def names_a_winner(searches: Searches) -> bool:
 def lift_sums(searches: Searches) -> LiftSums:
     """With an entry for each of 100 looks."""
     log = Log(searches.units, even_looks(len(searches.units)))
-    counted = unsorted(spread(np.bincount(searches.units))[1], order_by(searches.units)) < MOST_SEARCHES
+    counted = numbers_within(searches.units) <= MOST_SEARCHES
     sides = [counted & (searches.side == side) for side in (0, 1)]
     columns = (log.so_far(each) for side in sides for each in (searches.value * side, side))
     return LiftSums.from_totals([log.over_units(each) for each in lift_terms(*columns)])

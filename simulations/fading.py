@@ -11,11 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from interleave.analysis.facts.rows import Column, Rows, runs, spread, starts
-from interleave.analysis.reporting.fading import ALPHA
-from interleave.analysis.steps.stages import by_stage
-from interleave.stats.fading import fade, stage_of
-from interleave.stats.units import impression_weights
+from interleave.analysis.verdict.fading import ALPHA
+from interleave.stats.fading import LAST_OF_STAGES, STAGES, cut_totals, fade
+from interleave.stats.units import credit_sides, impression_weights, numbers_within
 from simulations.output import print_table
 
 DAYS = 28
@@ -28,7 +26,7 @@ RUNS = 200
 class World:
     """`preference` gives each page's chance to credit B. With `retries`, a click on A's item brings the user back."""
 
-    preference: Callable[[Rows], Column | float]
+    preference: Callable[[np.recarray], np.ndarray | float]
     retries: bool = False
     units: int = UNITS
 
@@ -51,24 +49,31 @@ FADING = {
 }
 
 
-def credits_in(world: World, rng: Generator) -> Rows:
+def credits_in(world: World, rng: Generator) -> np.recarray:
     """The pages with credit, by unit and time. A fifth of the units see 12 pages on average, and the others 2."""
     frequent = rng.random(world.units) < 0.2
     sizes = rng.geometric(np.where(frequent, 1 / 12, 1 / 2))
-    unit, number = spread(sizes)
+    unit = np.arange(world.units).repeat(sizes)
+    number = numbers_within(unit) - 1
     day = np.sort(unit + rng.random(len(unit))) % 1 * DAYS
-    pages = Rows(unit=unit, number=number, day=day, frequent=frequent[unit], taste=rng.random(world.units)[unit])
+    columns = [unit, number, day, frequent[unit], rng.random(world.units)[unit], np.zeros(len(unit))]
+    pages = np.rec.fromarrays(columns, names="unit,number,day,frequent,taste,credit")
     credit = np.where(rng.random(len(unit)) < world.preference(pages), 1.0, -1.0) * (rng.random(len(unit)) < CREDITED)
     leaves = world.retries & (credit > 0) & (rng.random(len(unit)) < 0.5)
     left_before = leaves.cumsum() - leaves
-    pages = pages.with_(credit=credit)[(credit != 0) & (left_before == left_before[starts(sizes)][unit])]
-    voter = runs(pages.unit)[0]
-    return pages.with_(voter=voter, pair=np.zeros(len(pages), int), credit=pages.credit * impression_weights(voter))
+    pages.credit = credit
+    pages = pages[(credit != 0) & (left_before == left_before[sizes.cumsum() - sizes][unit])]
+    pages.credit *= impression_weights(pages.unit)
+    return pages
 
 
-def fires(pages: Rows) -> bool:
-    def found(scale: str, rows: Rows, number: Column) -> bool:
-        totals = by_stage(scale, rows.with_(stage=stage_of(number))).cuts[scale, 0]
+def fires(pages: np.recarray) -> bool:
+    def found(scale: str, rows: np.recarray, number: np.ndarray) -> bool:
+        stage, unit = np.searchsorted(LAST_OF_STAGES, number + 1), np.unique(rows.unit, return_inverse=True)[1]
+        sides = np.zeros((2, len(STAGES), unit.max() + 1))
+        for side, credit in zip(sides, credit_sides(rows.credit)):
+            np.add.at(side, (stage, unit), credit)
+        totals = cut_totals(*sides, np.bincount(unit))
         return fade(totals.tolist(), ALPHA / 2, within_units=scale == "exposure") is not None
 
     so_far = (pages[pages.day < day] for day in range(2, DAYS + 1, 2))

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from interleave import Duel, Mix
-from interleave.analysis.verdict.crowding import TAKEN, allow_for
-from interleave.analysis.verdict.judging import Preferences, preferences_of
+from interleave.analysis.verdict.crowding import TAKEN, uncrowded
+from interleave.analysis.verdict.judging import Preferences, in_doubt
 from interleave.crediting import RULES
 from interleave.experiment import Experiment
 from interleave.stats import Sums, boundary
@@ -45,7 +45,5 @@ def watch(
     called = each.z_squared(0.5) > boundary(np.maximum(each.units, 1), experiment.alpha / len(pairs))
     for look in np.flatnonzero(called.any(axis=1) | every):
         credit, lost = ({p: Sums(*row) for p, row in zip(pairs, totals[look, :, rule].tolist())} for rule in (0, 1))
-        preferences = preferences_of(experiment, credit)
-        if allow:
-            preferences = allow_for(experiment, preferences, lost)
-        yield looks[look] * BLOCK, preferences
+        others = {pair: filter(None, [uncrowded(experiment, credit[pair], lost[pair])] * allow) for pair in pairs}
+        yield looks[look] * BLOCK, {pair: in_doubt(experiment, credit[pair], others[pair]) for pair in pairs}

@@ -26,7 +26,7 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """A service on Redis without an archive keeps its facts in the user's cache folder."""
+    """A service on Redis without an archive keeps its cache in the user's cache folder."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield

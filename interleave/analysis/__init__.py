@@ -7,24 +7,12 @@ from interleave.analysis.question import Question
 
 if TYPE_CHECKING:
     from interleave.analysis.analyzing import analyze
-    from interleave.analysis.engine import report_on
-    from interleave.analysis.inspection import inspect
-    from interleave.analysis.local import compacted
-    from interleave.analysis.units import concerning, unit_credits
     from interleave.results.report import Report
 
 # Imported on first use, so that a web worker can pass a question on without loading pyarrow.
-_LAZY = {
-    "Report": "interleave.results.report",
-    "analyze": "interleave.analysis.analyzing",
-    "compacted": "interleave.analysis.local",
-    "concerning": "interleave.analysis.units",
-    "inspect": "interleave.analysis.inspection",
-    "report_on": "interleave.analysis.engine",
-    "unit_credits": "interleave.analysis.units",
-}
+_LAZY = {"Report": "interleave.results.report", "analyze": "interleave.analysis.analyzing"}
 
-__all__ = ["Question", "Report", "analyze", "compacted", "concerning", "inspect", "report_on", "unit_credits"]
+__all__ = ["Question", "Report", "analyze"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from interleave.analysis.engine import report_on
-from interleave.analysis.local import compacted, tables_of
+from interleave.analysis.local import local_log, tables_of
 from interleave.analysis.question import Question
 from interleave.base.errors import InputError
 from interleave.experiment import Experiment
@@ -60,5 +60,5 @@ def analyze(
     if records is None or hasattr(records, "__arrow_c_stream__"):
         raise InputError("an experiment needs its records; a team-labelled data frame goes alone, as analyze(frame)")
     asked = Question(**question)
-    with compacted(experiment, tables_of(experiment, records)) as facts:
-        return report_on(experiment, facts, asked, judgments=judgments, catalog=catalog, as_of=as_of)
+    with local_log(tables_of(experiment, records)) as log:
+        return report_on(experiment, log, asked, judgments=judgments, catalog=catalog, as_of=as_of)

@@ -16,6 +16,9 @@ import duckdb
 import jinja2
 import pyarrow as pa
 
+from interleave.base.release import RELEASE
+
+VERSION = f"{RELEASE} {duckdb.__version__}"  # what was kept under another is made again
 MEMORY = "1GB"  # beyond this, DuckDB spills to its folder
 ROWS_FOR_A_THREAD = 100_000
 
@@ -31,32 +34,48 @@ class Database:
         self.connection, self.folder = connection, folder
         self.shape: dict[str, Any] = {}
         self.parameters: dict[str, Any] = {}
+        self._bound: dict[str, Any] = {}
 
     def run(self, name: str, shape: Mapping[str, Any] = {}, **parameters: Any) -> duckdb.DuckDBPyConnection:
         """Run `sql/NAME.sql`. The result is that of its last statement."""
         for statement in self._statements(name, shape, parameters):
-            self.connection.execute(*statement)
+            self.connection.execute(statement)
         return self.connection
 
-    def results(self, name: str, shape: Mapping[str, Any] = {}, **parameters: Any) -> list[list[tuple[Any, ...]]]:
+    def results(self, name: str, shape: Mapping[str, Any] = {}, **parameters: Any) -> list[list[Any]]:
         """Run `sql/NAME.sql`, and give the rows of each of its SELECT statements."""
         found = []
-        for statement, values in self._statements(name, shape, parameters):
-            self.connection.execute(statement, values)
+        for statement in self._statements(name, shape, parameters):
+            self.connection.execute(statement)
             if statement.type == duckdb.StatementType.SELECT:
                 found.append(self.connection.fetchall())
         return found
 
+    def rows(self, name: str, shape: Mapping[str, Any] = {}, **parameters: Any) -> duckdb.DuckDBPyRelation:
+        """Run `sql/NAME.sql`, and give its last statement to be read as Arrow."""
+        *before, last = self._statements(name, shape, parameters)
+        for statement in before:
+            self.connection.execute(statement)
+        return self.connection.sql(last.query, params={key: self._bound[key] for key in last.named_parameters})
+
     def table(self, name: str) -> pa.Table:
         return self.connection.table(name).to_arrow_table()
 
+    def bind(self, name: str, value: Any) -> None:
+        """As a variable, so that views can have parameters too."""
+        if name not in self._bound or self._bound[name] != value:
+            self.connection.execute(f'SET VARIABLE "{name}" = ?', [value])
+            self._bound[name] = value
+
     def _statements(
         self, name: str, shape: Mapping[str, Any], parameters: Mapping[str, Any]
-    ) -> Iterator[tuple[duckdb.Statement, dict[str, Any]]]:
+    ) -> Iterator[duckdb.Statement]:
         text = _TEMPLATES.get_template(f"{name}.sql").render({**self.shape, **shape})
         values = {**self.parameters, **parameters}
         for statement in self.connection.extract_statements(text):
-            yield statement, {key: values[key] for key in statement.named_parameters}
+            for key in statement.named_parameters:
+                self.bind(key, values[key])
+            yield statement
 
 
 @contextmanager
@@ -77,6 +96,8 @@ def database(rows: int = 0) -> Iterator[Database]:
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
             yield Database(connection, Path(folder))
+    except duckdb.IOException as error:  # the disk is full, or a file was deleted while it was read
+        raise (FileNotFoundError if "No " in str(error) else OSError)(str(error)) from None
     finally:
         if os.getpid() == owner:  # a forked child that exits must leave its parent's files
             shutil.rmtree(folder, ignore_errors=True)

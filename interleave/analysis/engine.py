@@ -1,151 +1,221 @@
-"""The one path from facts to a report. Each step runs on partitions of its own key, here or on a cluster.
+"""The one path from a log's files to a report. The steps are in `sql/`.
 
-An experiment with a planned end first finds its span, and all steps leave out what lies beyond that.
-
-1. By event id: drop repeats.
-2. By impression id: drop repeats, and find each event's slot.
-3. By person: attribute, credit and add up.
-4. By query and segment: find those that lead.
+1. Each event meets the impression that it names.
+2. By file: it finds its slot there.
+3. By person: repeats are dropped, and events are attributed and credited. Every question starts from here.
+4. What a report is about is added up.
 """
 
-import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
+from operator import add, call
 from secrets import token_hex
+from typing import Any
 
-import pyarrow as pa
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.analysis.cluster import Run
-from interleave.analysis.facts.files import FactReader, Facts
-from interleave.analysis.facts.rows import Rows
+from interleave.analysis.database import Database, database
+from interleave.analysis.files import DamagedFile, ParquetLog, Shelf, checksum, read_tables
 from interleave.analysis.question import Question
-from interleave.analysis.reporting.answers import answered, checked
-from interleave.analysis.reporting.building import build_report, look_up
-from interleave.analysis.steps.credits import needs_pages
+from interleave.analysis.reporting import answers
+from interleave.analysis.reporting.building import Judged, build_report, judged
+from interleave.analysis.steps import lists
+from interleave.analysis.steps.credited import Credited, Crediting, Tables, credit, partitions_for
 from interleave.analysis.steps.job import Job
-from interleave.analysis.steps.labels import rank_labels
-from interleave.analysis.steps.matching import match_impressions, route_events
-from interleave.analysis.steps.persons import Persons
-from interleave.analysis.steps.planned_span import find_span
-from interleave.analysis.steps.shuffle import Shuffle
-from interleave.analysis.steps.summarising import summarise_persons
+from interleave.analysis.steps.readings import readings_of
+from interleave.analysis.steps.setup import set_up
+from interleave.analysis.steps.summarising import asked_hours, summarise
 from interleave.analysis.summary import Summary
-from interleave.analysis.verdict.health import Checked
-from interleave.base.collector import collector_paused
-from interleave.experiment import CLICK, Experiment, Metric
+from interleave.analysis.verdict.accounting import awaited
+from interleave.analysis.verdict.doubts import Checked
+from interleave.base.plugins import LOADED
+from interleave.base.release import RELEASE
+from interleave.experiment import Experiment
+from interleave.log.folders import Folder
 from interleave.metrics import Catalog, Judgments, as_judgments
-from interleave.records import SITE_KINDS
 from interleave.results.report import Report
 
-PARTITION_BYTES = 128 * 2**20  # of facts in memory; a partition's work takes about three times that
-MOST_SMALL_PARTITIONS = 32
 PLAIN = Question()
 NOTHING_KNOWN = Checked()
 
 
+class Kept(Struct, frozen=True):
+    """Credited events in a log's cache. They hold for the experiment and the code whose digest is `definition`."""
+
+    name: str
+    definition: str
+    credited: Credited
+
+
 def report_on(
     experiment: Experiment,
-    facts: Facts,
+    log: ParquetLog,
     question: Question = PLAIN,
     *,
-    judgments: Judgments | None = None,
-    catalog: Catalog | None = None,
-    as_of: float | None = None,
     run: Run = map,
     partitions: int | None = None,
-    known: Checked = NOTHING_KNOWN,
+    **options: Any,
 ) -> Report:
-    """The report on these facts. Impressions settle by the time `as_of`, which defaults to that of the last record."""
-    judgments = as_judgments(judgments or {})
-    with matched(experiment, facts, question, judgments, as_of, run, partitions) as (job, summary):
-        summary += _each_partition(job, summarise_persons, run)
-        summary += _each_partition(job, rank_labels, run)
-    unexcluded = None
-    if experiment.exclusions:
-        whole, asked = replace(experiment, exclusions=[], offline=[]), Question(**question.filters, pair=question.pair)
-        unexcluded = report_on(whole, facts, asked, as_of=as_of, run=run, partitions=partitions)
-    with collector_paused():
-        report = build_report(job, summary, look_up(job, summary), judgments, catalog, known)
-    return answered(job, summary, report, unexcluded)
+    """The report on this log. The options are those of `Analysis.report`."""
+    with analysis_of(experiment, log, run, partitions, question.credit) as analysis:
+        return analysis.report(question, **options)
 
 
 @contextmanager
-def matched(
+def analysis_of(
     experiment: Experiment,
-    facts: Facts,
-    question: Question = PLAIN,
-    judgments: Judgments | None = None,
-    as_of: float | None = None,
+    log: ParquetLog,
     run: Run = map,
     partitions: int | None = None,
-) -> Iterator[tuple[Job, Summary]]:
-    """Take the first two steps. Inside, each partition of persons can be attributed once."""
-    if not uses_site_logs(experiment):
-        facts = replace(facts, files={kind: files for kind, files in facts.files.items() if kind not in SITE_KINDS})
-    reader = FactReader(facts, experiment)
-    aliases = reader.partition("aliases", ("account", "time"))
-    job = Job(
-        experiment=experiment,
-        question=checked(question, experiment, reader),
-        reader=reader,
-        shuffle=Shuffle(facts.folder / "scratch" / token_hex(8), 1),
-        persons=Persons.of(aliases),
-        judged=pa.array(list(judgments or ()), pa.large_string()),
-    )
-    job = replace(job, shuffle=replace(job.shuffle, partitions=partitions or _partitions(job)))
-    if experiment.end:
-        job = _within_plan(job, aliases, run)
-    try:
-        summary = _each_partition(job, route_events, run) + _each_partition(job, match_impressions, run)
-        start, end = summary.time_span("impressions")
-        if as_of is None:
-            as_of = _last_record(replace(summary, hours=summary.hours | job.span.hours))
-        yield replace(job, start=start, end=end, as_of=as_of), summary
-    finally:
-        if job.shuffle.partitions > 1:
-            job.shuffle.folder.clear()
+    other_rule: str | None = None,
+    *,
+    plain: bool = False,
+) -> Iterator["Analysis"]:
+    """Credited events that the log's cache keeps are used again. With `plain`, each slot's credit is at hand too."""
+    scratch, count = log.cache / "scratch" / token_hex(8), partitions or partitions_for(log)
+    shelf = Shelf(log.cache / "credited") if log.keeps and not (other_rule or plain) else None
+    with database(log.rows("impressions")) as db:
+        set_up(db, experiment, other_rule)
+        if shelf and (kept := _kept(shelf, experiment)) and kept.credited.log == log and _opens(db, kept):
+            yield Analysis(experiment, kept.credited, db, run, name=kept.name)
+            return
+        keep = shelf.folder if shelf else scratch if count > 1 else None
+        job = Crediting(experiment=experiment, log=log, other_rule=other_rule, plain=plain, keep=keep, count=count)
+        try:
+            kept = Kept(token_hex(8), _definition(experiment), credit(db, job, run, scratch))
+            if shelf:
+                shelf.replace(kept)
+            if count > 1:
+                read_tables(db, kept.credited.tables)
+            yield Analysis(experiment, kept.credited, db, run, other_rule, kept.name)
+        finally:
+            if count > 1:
+                scratch.clear()
 
 
-def uses_site_logs(experiment: Experiment) -> bool:
-    """An event by unit can only follow a click, so it means nothing where clicks are all that counts."""
-    return bool(_beyond_clicks(experiment))
+@contextmanager
+def kept_analysis(experiment: Experiment, cache: Folder, name: str, run: Run = map) -> Iterator["Analysis | None"]:
+    """Of the credited events that the cache keeps under this name, if it still does. The log may have grown since."""
+    if not (kept := _kept(Shelf(cache / "credited"), experiment)) or kept.name != name:
+        yield None
+        return
+    with database(kept.credited.log.rows("impressions")) as db:
+        set_up(db, experiment)
+        yield Analysis(experiment, kept.credited, db, run, name=name) if _opens(db, kept) else None
 
 
-def _beyond_clicks(experiment: Experiment) -> list[Metric]:
-    return [each for each in experiment.metrics + experiment.guardrails if each.event != CLICK]
+def _kept(shelf: Shelf, experiment: Experiment) -> Kept | None:
+    kept = shelf.read(Kept)
+    return kept if kept and kept.definition == _definition(experiment) else None
 
 
-def _within_plan(job: Job, aliases: Rows, run: Run) -> Job:
-    experiment, partitions = job.experiment, job.shuffle.partitions
-    span = find_span(
-        experiment, job.reader, partitions, lambda step: (run if partitions > 1 else map)(step, range(partitions))
-    )
-    # Aliases join the events that name only a unit. One that comes after the deciding look must not move it.
-    joined = _beyond_clicks(experiment)
-    closes = span.closes(experiment.metrics[0]) if experiment.metrics[0] in joined else None
-    until = closes or max(map(span.closes, [None, *joined]))
-    return replace(job, span=span, persons=Persons.of(aliases[aliases.time <= until]))
+def _opens(db: Database, kept: Kept) -> bool:
+    with suppress(DamagedFile):
+        read_tables(db, kept.credited.tables)
+        return True
+    return False
 
 
-def _each_partition(job: Job, step: Callable[[Job, int], Summary], run: Run) -> Summary:
-    if job.shuffle.partitions == 1:
-        return step(job, 0)
-    return sum(run(partial(step, job), range(job.shuffle.partitions)), Summary())
+def _definition(experiment: Experiment) -> str:
+    """These fields change often, and the credit does not read them."""
+    unscheduled = replace(experiment, state="running", note="", retired=[], schedule=[], scheduled=0.0)
+    return checksum(msgspec.json.encode([unscheduled, readings_of(experiment, None), RELEASE, dict(LOADED)]))
 
 
-def _partitions(job: Job) -> int:
-    """A power of two, as a file's row groups are. Pages are only held where a rule needs them whole."""
-    files = [each for files in job.reader.overviews.values() for each in files]
-    size = sum(each.bytes for each in files) - sum(each.page_bytes for each in files if not needs_pages(job))
-    count = 1 << max(0, math.ceil(math.log2(max(1, size) / PARTITION_BYTES)))
-    # Each partition opens every file, so a large log gets partitions of twice the size.
-    return count // 2 if count > MOST_SMALL_PARTITIONS else count
+class Analysis(Struct):
+    """The credited events of one log, which `db` has as tables. `name` is that under which they may be kept."""
+
+    experiment: Experiment
+    credited: Credited
+    db: Database
+    run: Run
+    other_rule: str | None = None
+    name: str = ""
+
+    def report(
+        self,
+        question: Question = PLAIN,
+        *,
+        judgments: Judgments | None = None,
+        catalog: Catalog | None = None,
+        as_of: float | None = None,
+        known: Checked = NOTHING_KNOWN,
+        plain: Report | None = None,
+    ) -> Report:
+        """Impressions settle by the time `as_of`, which defaults to that of the last record.
+
+        `plain` is the report on no question at that time, if the caller has it.
+        """
+        judgments = as_judgments(judgments or {})
+        job = replace(self.job(question, as_of), judged=tuple(judgments))
+        if plain and not (question.filters or question.pair or question.credit):
+            return self._with_lists(job, plain)
+        if question.filters:
+            findings = plain.health if plain else self._judged(self.job(PLAIN, as_of), known).contest.judged.findings
+            voids = tuple(answers.inherited(findings, self.credited.whole, job.hours))
+            known = replace(known, results=(*known.results, *voids))
+        found, unexcluded = self._judged(job, known), None
+        [listed] = self._all(partial(lists.listed, job, self.credited))
+        if self.experiment.exclusions:
+            asked = Question(**question.filters, pair=question.pair)
+            unexcluded = build_report(self._judged(self.job(asked, as_of, excluding=False), known))
+        report = build_report(found, listed, judgments, catalog)
+        report = answers.with_left_out(report, job, found.evidence.summary, self.credited.whole, unexcluded)
+        return self._with_lists(job, report)
+
+    def job(self, question: Question = PLAIN, as_of: float | None = None, excluding: bool = True) -> Job:
+        whole = self.credited.whole
+        question, keys = answers.checked(question, self.experiment, whole, self._context_keys)
+        job = Job(
+            experiment=self.experiment,
+            question=question,
+            span=self.credited.span,
+            as_of=_last_record(whole) if as_of is None else as_of,
+            excluding=excluding,
+            context_keys=frozenset(keys),
+        )
+        hours = whole if excluding and not question.filters else asked_hours(job, self.db)
+        job = replace(job, hours=Summary(hours={key: each for key, each in hours.hours.items() if key[0] == "pages"}))
+        start, end = job.hours.time_span("pages")
+        return replace(job, start=start, end=end, awaited=awaited(whole) if job.look(0) == "final" else None)
+
+    def _judged(self, job: Job, known: Checked) -> Judged:
+        suspects, *summaries = self._all(partial(lists.suspects, job), each=partial(summarise, job))
+        return judged(job, reduce(add, summaries, job.hours), self.credited.whole, suspects, known)
+
+    def _with_lists(self, job: Job, report: Report) -> Report:
+        """What the question asks beyond the verdict."""
+        pair = self.experiment.pairs.index(tuple(map(self.experiment.rankers.index, report.between)))
+        if job.asked_metric:
+            report = answers.with_queries(report, job, pair, lists.suspects(job, self.db, job.asked_metric).queries)
+        if job.question.by:
+            report = answers.with_segments(report, job, pair, partial(lists.segments, job, db=self.db))
+        return replace(report, newest=answers.listed(lists.newest(job, self.credited, self.db)))
+
+    def _context_keys(self, names: Sequence[str]) -> set[str]:
+        return {name for (name,) in self.db.run("context_keys", names=list(names)).fetchall()}
+
+    def _all(self, *steps: Callable[[Database], Any], each: Callable[[Database], Any] | None = None) -> list[Any]:
+        """The results of the `steps` on all partitions together, and then that of `each` on every one."""
+        if len(self.credited.partitions) == 1:
+            return [step(self.db) for step in (*steps, *filter(None, [each]))]
+        job = Crediting(experiment=self.experiment, log=self.credited.log, other_rule=self.other_rule)
+        tasks = [(step, self.credited.tables) for step in steps]
+        tasks += [(each, tables) for tables in self.credited.partitions if each]
+        return list(self.run(call, [partial(_on_tables, job, *task) for task in tasks]))
 
 
-def _last_record(summary: Summary) -> float:
+def _on_tables(job: Crediting, step: Callable[[Database], Any], tables: Tables) -> Any:
+    with job.database(tables) as db:
+        return step(db)
+
+
+def _last_record(whole: Summary) -> float:
     """A stray time in the future is a wrong clock, and must not settle everything."""
-    past = [each.last for each in summary.hours.values() if each.last <= time.time()]
-    return max([summary.time_span("impressions", "left_out", "events")[1], *past])
+    past = [each.last for each in whole.hours.values() if each.last <= time.time()]
+    return max([whole.time_span("impressions", "events")[1], *past])

@@ -1,19 +1,25 @@
-"""Exports and the analysis: making one from a log and its facts, and reporting on one."""
+"""Exports and the analysis: making one from a log, and reporting on one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 
-import pyarrow as pa
+from msgspec.structs import replace
 
-from interleave.analysis import Question, Report, compacted, concerning, unit_credits
+from interleave.analysis import Question, Report
 from interleave.analysis.cluster import Run
-from interleave.analysis.engine import uses_site_logs
-from interleave.analysis.facts.files import Facts
-from interleave.analysis.plain_tables import plain_tables
+from interleave.analysis.engine import analysis_of
+from interleave.analysis.files import ParquetLog
+from interleave.analysis.local import local_log
+from interleave.analysis.plain_tables import plain_tables, unit_credits
+from interleave.analysis.site_records import concerning
+from interleave.analysis.steps.setup import beyond_clicks
+from interleave.analysis.summary import Summary
 from interleave.analysis.uploads import Upload, read_upload, report_with_uploads
+from interleave.analysis.verdict.accounting import strangers
 from interleave.experiment import Experiment
-from interleave.log.columns import SCHEMAS, from_records
+from interleave.log.columns import SCHEMAS, from_parquet, from_records
 from interleave.log.export import write_definition, write_tables
 from interleave.log.export_layout import PLAIN_TABLES
 from interleave.log.folders import Folder
@@ -24,8 +30,7 @@ from interleave.records import KINDS, SITE_KINDS, Event
 
 def export(
     experiment: Experiment,
-    facts: Facts,
-    read: Callable[[str], Iterable[pa.Table]],
+    log: ParquetLog,
     folder: Folder,
     what: str = "all",
     format: str = "parquet",
@@ -36,28 +41,27 @@ def export(
 ) -> list[str]:
     """Write an export, and return the names of its files.
 
-    `read(kind)` yields a log's tables. Its order and its repeats are kept, so that the export gives the same report.
-    `as_of` is a time before the log was read; None leaves it to the last record.
+    The log's order and its repeats are kept, so that the export gives the same report. `as_of` is a time before the
+    log was read; None leaves it to the last record.
     """
-    # The site's logs also hold people whom this experiment never saw.
-    keep = concerning(experiment, facts) if what in ("all", *SITE_KINDS) else None
-    written = []
-    for name in [*KINDS, "units"] if what == "all" else [what]:
-        if name == "units":
-            units = unit_credits(experiment, facts, as_of=as_of, run=run)
-            written.append(write_tables(folder, name, format, units.schema, [units]))
-        elif name in KINDS:
-            tables = (keep(name, table) if keep and name in SITE_KINDS else table for table in read(name))
-            written.append(write_tables(folder, name, format, SCHEMAS[name], tables))
+    written, unknown = [], 0
+    for kind in (kind for kind in KINDS if what in ("all", kind)):
+        tables = (from_parquet(kind, file.content()) for file in log.files.get(kind, []))
+        with concerning(experiment, log) if kind in SITE_KINDS else nullcontext(lambda _, table: table) as keep:
+            written.append(write_tables(folder, kind, format, SCHEMAS[kind], (keep(kind, each) for each in tables)))
+    if what in ("all", "units"):
+        with analysis_of(experiment, log, run) as analysis:
+            units, unknown = unit_credits(analysis, as_of), strangers(experiment, analysis.credited.whole)
+        written.append(write_tables(folder, "units", format, units.schema, [units]))
     if names := [name for name in PLAIN_TABLES if what in ("all", name)]:
-        with plain_tables(experiment, facts, names, as_of, run) as plain:
+        with plain_tables(experiment, log, as_of, run) as plain:
             for name in names:
                 parts = plain.read(name)
                 written.append(write_tables(folder, name, format, next(parts).schema, parts))
     if what == "all":
         for name, content in uploads.items():
             folder.write(name, content)
-        written += [*uploads, write_definition(folder, experiment, as_of)]
+        written += [*uploads, write_definition(folder, experiment, as_of, unknown)]
     return written
 
 
@@ -73,7 +77,7 @@ def report_on_export(
 ) -> Report:
     """The report as it stood when the export was made. `judgments` and `catalog` replace the exported ones.
 
-    `clicks` join the exported events. The facts are kept under `scratch` meanwhile, which Dask's workers must reach.
+    `clicks` join the exported events. Its files are kept under `scratch` meanwhile, which Dask's workers must reach.
     """
     uploads = {
         kind: Upload(given) if given is not None else source.upload(kind, partial(read_upload, kind)) or Upload()
@@ -81,7 +85,10 @@ def report_on_export(
     }
     exported = ((kind, table) for kind in KINDS for table in source.tables(kind, bool(clicks) and kind == "events"))
     tables = chain(exported, [("events", from_records("events", clicks))] if clicks else [])
-    if source.as_of is not None and uses_site_logs(source.experiment):
+    if source.as_of is not None and beyond_clicks(source.experiment):
         source.require(*SITE_KINDS)  # it was made with them, and purchases would go uncounted
-    with compacted(source.experiment, tables, run=run, folder=scratch) as facts:
-        return report_with_uploads(source.experiment, facts, question, uploads, as_of=source.as_of, run=run)
+    with local_log(tables, scratch) as log, analysis_of(source.experiment, log, run, None, question.credit) as analysis:
+        # The events of people whom the experiment never saw are not exported, only their number.
+        whole = analysis.credited.whole + Summary(counts={("strangers",): source.strangers})
+        analysis.credited = replace(analysis.credited, whole=whole)
+        return report_with_uploads(analysis, question, uploads, source.as_of)

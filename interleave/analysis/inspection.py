@@ -1,23 +1,15 @@
 """One impression laid open: the rankings, the page, its events and the credit that they earned."""
 
-import numpy as np
 from msgspec import Struct
 
-from interleave.analysis.cluster import Run
-from interleave.analysis.engine import matched
-from interleave.analysis.facts.compaction import NOBODY, arm_names
-from interleave.analysis.facts.files import FactReader, Facts
-from interleave.analysis.facts.keys import find_keys, keys_of, partition_of
-from interleave.analysis.facts.pages import PAGE_COLUMNS, mixes
-from interleave.analysis.facts.rows import Rows
-from interleave.analysis.steps.attribution import attribute
-from interleave.analysis.steps.credits import pairs_on_page
+from interleave.analysis.engine import Analysis
+from interleave.analysis.files import read_records
+from interleave.analysis.steps.lists import impressions_at
+from interleave.analysis.steps.setup import meetings
 from interleave.crediting import RULES, Duel
 from interleave.crediting.duel import Circumstances
-from interleave.experiment import Experiment
-from interleave.mixing import METHODS, PINNED
-
-_MOST_PARTITIONS = 2**16  # so that one row group of each file is read
+from interleave.experiment import MIXED
+from interleave.mixing import PINNED
 
 
 class ShownSlot(Struct, frozen=True, kw_only=True):
@@ -47,23 +39,18 @@ class Inspection(Struct, frozen=True, kw_only=True):
     credit: dict[str, float]
 
 
-def inspect(experiment: Experiment, facts: Facts, id: str, run: Run = map) -> Inspection | None:
+def inspect(analysis: Analysis, id: str) -> Inspection | None:
     """None if the log has no impression with this id."""
-    reader, key = FactReader(facts, experiment), keys_of([id])
-    near = reader.partition("impressions", (), int(partition_of(key, _MOST_PARTITIONS)[0]), _MOST_PARTITIONS)
-    if (found := find_keys(key, near.key))[0] < 0:
+    experiment, db = analysis.experiment, analysis.db
+    read_records(db, "impressions", "impressions", analysis.credited.log.of("impressions"))
+    [(place,)] = db.run("find", id=id).fetchall()
+    if place is None:
         return None
-    page = reader.impressions_at(
-        near.place[found], (*PAGE_COLUMNS, "unit", "unit_id", "time", "query", "arm", "context", "exposure")
-    )
-    [mix], rule, earning = mixes(page, experiment), RULES[experiment.credit], _slots(experiment, facts, page, run)
-    scales = list(zip(earning.metric.tolist(), earning.position.tolist(), earning.scale.tolist()))
-    first = earning[earning.metric == 0]
-    values, times = (dict(zip(first.position.tolist(), each.tolist())) for each in (first.net, first.time))
-    given = Circumstances(dict(page.context[0].as_py()), values, times, float(page.time[0]))
-    deciding = {position: scale for metric, position, scale in scales if metric == 0}
-    side = int(page.exposure[0]) & 15
-    pairs = pairs_on_page(experiment) if page.arm[0] == 0 else []
+    page, earning = impressions_at(db, analysis.credited, [place])[place], db.run("inspected", place=place).fetchall()
+    mix, rule = page.mix(experiment), RULES[experiment.credit]
+    deciding, values, times = ({row[1]: row[at] for row in earning if row[0] == 0} for at in (2, 3, 4))
+    given = Circumstances(page.context, values, times, page.time)
+    pairs = meetings(experiment) if page.arm == MIXED else []
 
     def credit(clicks: dict[int, float]) -> dict[str, float]:
         sign = experiment.metrics[0].sign  # adding 0 turns -0.0 into 0.0
@@ -77,30 +64,20 @@ def inspect(experiment: Experiment, facts: Facts, id: str, run: Run = map) -> In
             team=team,
             rival=rival,
             pinned=mix.draft.teams[at - 1] == PINNED,
-            events={experiment.metrics[metric].event: scale for metric, position, scale in scales if position == at},
+            events={experiment.metrics[metric].event: scale for metric, slot, scale, *_ in earning if slot == at},
             credit=credit({at: deciding[at]}) if at in deciding else {},
         )
         for at, (item, team, rival) in enumerate(zip(mix.items, mix.teams, mix.rivals), mix.offset + 1)
     ]
     return Inspection(
         id=id,
-        unit=page.unit_id[0].as_py(),
-        time=float(page.time[0]),
-        query=page.query[0].as_py(),
-        arm=arm_names(experiment)[page.arm[0]],
-        shown_by=mix.rankers[side] if METHODS[experiment.method].whole_pages and side != NOBODY else None,
-        context=given.context,
+        unit=page.unit,
+        time=page.time,
+        query=page.query,
+        arm=page.arm,
+        shown_by=None if page.shown_by is None or None in page.rankings else mix.rankers[page.shown_by],
+        context=page.context,
         rankings=dict(zip(mix.rankers, mix.rankings)),
         slots=slots,
         credit=credit(deciding),
     )
-
-
-def _slots(experiment: Experiment, facts: Facts, page: Rows, run: Run) -> Rows:
-    """The page's slots that have events, with their `position`."""
-    with matched(experiment, facts, run=run) as (job, _):
-        people = attribute(job, int(partition_of(job.persons(page.unit), job.shuffle.partitions)[0]))
-    slots = people.slots[
-        np.asarray(people.touches.place[people.slots.touch] == page.place[0]) & (people.slots.scale > 0)
-    ]
-    return slots.with_(position=people.touches.position[slots.touch])

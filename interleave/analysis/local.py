@@ -1,4 +1,4 @@
-"""Facts from records that no service holds: those in memory, in files, or from a simulation."""
+"""The files of a log that no service holds: from records in memory, from other files, or from a simulation."""
 
 import os
 from collections import Counter, defaultdict
@@ -11,18 +11,16 @@ from tempfile import mkdtemp
 
 import pyarrow as pa
 
-from interleave.analysis.cluster import Run
-from interleave.analysis.facts.files import Facts, compact
+from interleave.analysis.files import Parquet, ParquetLog
 from interleave.base.collector import collector_paused
 from interleave.base.errors import InputError
 from interleave.experiment import Experiment
-from interleave.log.columns import from_records
+from interleave.log.columns import from_records, to_parquet
 from interleave.log.folders import Folder
 from interleave.records import KINDS, Impression, Record
 
-FILE_BYTES = 128 * 2**20  # of records in memory, for one file of facts
+FILE_BYTES = 32 * 2**20  # of records in memory
 _RECORDS_AT_ONCE = 2_000  # few enough to stay in the processor's cache
-_FILES_AT_ONCE = 4  # on a cluster
 
 # Of the two kinds of events this gives the experiment's own, which comes later in KINDS.
 _KIND_OF = {record_type: kind for kind, record_type in KINDS.items()}
@@ -55,31 +53,22 @@ def _by_kind(records: Iterable[Record]) -> list[tuple[str, pa.Table]]:
 
 
 @contextmanager
-def compacted(
-    experiment: Experiment, tables: Iterable[tuple[str, pa.Table]] = (), run: Run = map, folder: Folder | None = None
-) -> Iterator[Facts]:
-    """Facts that last as long as the block. A cluster needs a `folder` for them that all its workers can reach."""
+def local_log(tables: Iterable[tuple[str, pa.Table]] = (), folder: Folder | None = None) -> Iterator[ParquetLog]:
+    """Its files last as long as the block. A cluster needs a `folder` for them that all its workers can reach."""
     owner = os.getpid()
-    facts = Facts(Folder.at(mkdtemp(prefix="interleave-")) if folder is None else folder / f"facts-{token_hex(8)}", {})
+    log = ParquetLog({}, Folder.at(mkdtemp(prefix="interleave-")) if folder is None else folder / f"log-{token_hex(8)}")
     try:
-        add_tables(facts, experiment, tables, run)
-        yield facts
+        add_tables(log, tables)
+        yield log
     finally:
         if os.getpid() == owner:  # a forked child that exits must leave its parent's files
-            facts.folder.clear()
+            log.cache.clear()
 
 
-def add_tables(facts: Facts, experiment: Experiment, tables: Iterable[tuple[str, pa.Table]], run: Run = map) -> None:
-    stretches = _gathered(tables)
-    while some := list(islice(stretches, 1 if run is map else _FILES_AT_ONCE)):
-        for (kind, _), name in zip(some, run(partial(_write, facts.folder, experiment), some)):
-            facts.files.setdefault(kind, []).append(name)
-
-
-def _write(folder: Folder, experiment: Experiment, stretch: tuple[str, pa.Table]) -> str:
-    name = f"{stretch[0]}-{token_hex(8)}.parquet"
-    folder.write(name, compact(*stretch, experiment, name), durable=False)
-    return name
+def add_tables(log: ParquetLog, tables: Iterable[tuple[str, pa.Table]]) -> None:
+    for kind, table in _gathered(tables):
+        file = Parquet.written(log.cache, f"{kind}-{token_hex(8)}.parquet", to_parquet(table), len(table))
+        log.files.setdefault(kind, []).append(file)
 
 
 def _gathered(tables: Iterable[tuple[str, pa.Table]]) -> Iterator[tuple[str, pa.Table]]:

@@ -1,6 +1,6 @@
 """What a report is asked."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
@@ -13,6 +13,8 @@ from interleave.serving import context_text
 
 Sort = Literal["units", "label", "for_a", "for_b"]
 
+IN_ORDER = ("hour", "day", "week", "exposure")
+BUILT_IN = (*IN_ORDER, "query")  # the keys of `by`, beside those of the context
 MOST_KEYS = 5
 _BOUNDS = {"offset": (0, 100_000), "limit": (1, 10_000), "newest": (0, 1_000)}
 
@@ -92,6 +94,11 @@ class Question(Struct, frozen=True, kw_only=True):
         if self.where:
             given["where"] = [":".join(each) for each in self.where.items()]
         return {"exclude_unit" if name == "exclude_units" else name: value for name, value in given.items()}
+
+
+def keys_in(by: Iterable[str], whole_keys: Container[str] = ()) -> list[str]:
+    """The keys of `by`, with those that commas join taken apart, unless the comma is part of a key."""
+    return [part for key in by for part in ([key] if key in whole_keys else map(str.strip, key.split(",")))]
 
 
 def conditions(texts: Iterable[str], separator: str) -> dict[str, str]:

@@ -5,11 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from interleave.analysis import Question, Report, report_on
-from interleave.analysis.cluster import Run
-from interleave.analysis.facts.files import Facts
+from interleave.analysis import Question, Report
+from interleave.analysis.engine import Analysis
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
 from interleave.metrics import read_catalog, read_judgments
 
 _READERS: dict[str, Callable[..., Any]] = {"judgments": read_judgments, "catalog": read_catalog}
@@ -31,16 +29,16 @@ def read_upload(kind: str, content: bytes) -> Upload:
 
 
 def report_with_uploads(
-    experiment: Experiment,
-    facts: Facts,
+    analysis: Analysis,
     question: Question,
     uploads: Mapping[Any, Upload],
-    *,
     as_of: float | None,
-    run: Run,
+    plain: Report | None = None,
 ) -> Report:
-    """As `report_on`, with the uploads by their kind."""
-    parsed = {kind: upload.parsed for kind, upload in uploads.items()}
-    report = report_on(experiment, facts, question, **parsed, as_of=as_of, run=run)
-    report.offline.notes[:0] = [uploads[kind].note for kind in sorted(uploads) if uploads[kind].note]
+    """As `Analysis.report`, with the uploads by their kind."""
+    report = analysis.report(
+        question, **{kind: each.parsed for kind, each in uploads.items()}, as_of=as_of, plain=plain
+    )
+    notes = [uploads[kind].note for kind in sorted(uploads) if uploads[kind].note]
+    report.offline.notes[:0] = [note for note in notes if note not in report.offline.notes]
     return report

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import zstandard
 from msgspec import inspect
 
@@ -51,6 +52,24 @@ SCHEMAS: dict[str, pa.Schema] = {
     kind: pa.schema([(field.name, _arrow_type(inspect.type_info(field.type))) for field in fields])
     for kind, fields in _FIELDS.items()
 }
+DEFAULTS: dict[str, dict[str, Any]] = {
+    kind: {
+        field.name: field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+        for field in fields
+        if not field.required
+    }
+    for kind, fields in _FIELDS.items()
+}
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, **PARQUET)
+    return bytes(sink.getvalue())
+
+
+def from_parquet(kind: str, content: bytes) -> pa.Table:
+    return conform(kind, pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False))
 
 
 def decode(kind: str, batches: Iterable[bytes]) -> pa.Table:
@@ -93,8 +112,7 @@ def conform(kind: str, table: pa.Table) -> pa.Table:
     for field, type_ in zip(_FIELDS[kind], SCHEMAS[kind].types):
         given = field.name in table.column_names
         column = table[field.name].cast(type_) if given else pa.nulls(len(table), type_)
-        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        if column.null_count and default is not None and default is not msgspec.NODEFAULT:
+        if column.null_count and (default := DEFAULTS[kind].get(field.name)) is not None:
             column = pc.fill_null(column, pa.scalar(default, type_))
         columns.append(column)
     return pa.table(columns, schema=SCHEMAS[kind])

@@ -27,10 +27,14 @@ def write_tables(folder: Folder, name: str, format: str, schema: pa.Schema, tabl
     return f"{name}.{format}"
 
 
-def write_definition(folder: Folder, experiment: Experiment, as_of: float | None) -> str:
+def write_definition(folder: Folder, experiment: Experiment, as_of: float | None, strangers: int = 0) -> str:
     """Written last, so that an export that was cut short is not taken for a whole one."""
     # Without the salt, with which anyone could work out the coins.
-    fields = msgspec.to_builtins(experiment) | {"salt": "", "exported": as_of}
+    fields = (
+        msgspec.to_builtins(experiment)
+        | {"salt": "", "exported": as_of}
+        | ({"strangers": strangers} if strangers else {})
+    )
     folder.write(EXPERIMENT_FILE, msgspec.json.format(msgspec.json.encode(fields)))
     return EXPERIMENT_FILE
 

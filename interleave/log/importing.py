@@ -34,6 +34,7 @@ _INDEX = re.compile(r"__index_level_\d+__|level_\d+|unnamed: \d+|index|row_nr|")
 
 class _Made(msgspec.Struct):
     exported: Time | None = None
+    strangers: int = 0  # the site's events of units that saw no page, which are left out
 
 
 def is_export(source: str | os.PathLike[str]) -> bool:
@@ -54,7 +55,7 @@ class Export:
         text = joined(list(read_blocks(content, name=f"{self.folder}/{EXPERIMENT_FILE}")))
         try:
             self.experiment = msgspec.json.decode(text.content, type=Experiment)
-            self.as_of = msgspec.json.decode(text.content, type=_Made).exported
+            self.as_of, self.strangers = msgspec.structs.astuple(msgspec.json.decode(text.content, type=_Made))
         except msgspec.DecodeError as error:
             raise text.error(None, str(error)) from None
         self._names = list(self.folder.sizes())

@@ -71,3 +71,10 @@ def progress(end: Progress) -> str:
     if end.days:
         return f"day {end.day} of {end.days:g}" if end.day and end.days >= 1 else f"{duration(end.days)} in all"
     return f"{min(end.impressions_so_far, end.impressions or 0):,} of {end.impressions:,} impressions"
+
+
+def weekdays(start: float, end: float) -> str:
+    """The days from one time to another, less than a week apart."""
+    first, last = (f"{datetime.fromtimestamp(time, UTC):%A}" for time in (start, end))
+    days = int(end // 86_400 - start // 86_400)
+    return f"{first} (UTC)" if not days else f"{first} {'and' if days == 1 else 'to'} {last} (UTC)"

@@ -1,7 +1,7 @@
 """The sentences of a report on an experiment with a planned end."""
 
 from interleave.experiment import Experiment
-from interleave.render.figures import moment, percent, progress, roughly
+from interleave.render.figures import duration, moment, percent, progress, roughly
 from interleave.results.progress import Progress
 from interleave.results.report import Finding, Report
 
@@ -43,8 +43,6 @@ def inconclusive(report: Report, withheld: Finding | None) -> tuple[str, str]:
         f"Inconclusive at the planned end: {lead} has {percent(report.preference)} of credit. "
         f"That rules out more than {percent(high)} for {b}, and more than {percent(1 - low)} for {a}."
     )
-    if doubt := next((each for each in report.health if each.check == "coverage"), None):
-        summary += f" {doubt.evidence}"
     return summary, f"Choose on cost, speed or simplicity. {again}"
 
 
@@ -66,6 +64,9 @@ def next_step(report: Report, end: Progress, experiment: Experiment) -> str:
         return f"It is {experiment.state} short of its end. Resume it: only the whole plan gets a final look."
     if end.days and end.ends is None:
         return "Its traffic stopped short of the end. Send more: only the whole plan gets a final look."
+    if report.days_run < experiment.min_days:
+        lead = f", though {report.early_winner} leads clearly" * bool(report.early_winner)
+        return f"Keep it running ({progress(end)}): a verdict waits for {duration(experiment.min_days)}{lead}."
     more = f", or in about {roughly(left.impressions)} more impressions" if (left := report.remaining) else ""
     if left and left.impressions and left.days and end.day and end.days and left.days < end.days - end.day:
         return f"Keep it running ({progress(end)}): a verdict comes at the end{more} if the estimate holds."

@@ -37,7 +37,7 @@ def _sections(report: Report) -> Iterator[str]:
         label = sentences.severity(finding).upper() if finding.voids else sentences.severity(finding)
         yield _lines(f"{label}: {finding.evidence} {sentences.likely_cause(finding)} {finding.next_step}")
     health = "" if report.health else f"Health: {sentences.all_clear(report)}"
-    yield _lines(_traffic(report), sentences.uncredited(report.counts), health)
+    yield _lines(_traffic(report), sentences.accounted(report.accounting), health)
     yield _lines(*(f"{sentences.could_not_check(each)}: {each.cause} {each.next_step}" for each in report.unchecked))
     if report.verdict != "invalid":
         yield from _preferences(from_one_side(report), lift.lift_table(report))
@@ -67,6 +67,7 @@ def _preferences(report: Report, lifts: str) -> Iterator[str]:
     yield _lines(*map(sentences.added, report.metrics))
     yield _lines(*(sentences.provisional(each, favoured) for each in report.metrics))
     yield _lines(*map(direction.explained, report.metrics))
+    yield _lines(*map(sentences.clipped, report.metrics))
     yield _lines(*(sentences.transformed(each, favoured) for each in report.metrics))
     if report.lift_caveat:
         yield f"{lifts}\n{_lines(report.lift_caveat)}"

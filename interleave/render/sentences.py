@@ -4,10 +4,10 @@ from interleave.experiment import CLICK, DAY, Experiment
 from interleave.metrics.logged import Offline
 from interleave.render import leaderboard, planned_end
 from interleave.render.direction import qualified
-from interleave.render.figures import duration, moment, roughly
+from interleave.render.figures import duration, moment, roughly, weekdays
 from interleave.render.side import turned
 from interleave.results.report import (
-    Counts,
+    Accounting,
     Finding,
     MetricResult,
     OfflineReport,
@@ -17,10 +17,19 @@ from interleave.results.report import (
     Verdict,
 )
 
+_WHOLE_WEEK = 6.5 * DAY  # the first and last page of seven days lie less than that apart
+_NOTABLY_CLIPPED = 0.05
 
-def headline(report: Report, experiment: Experiment, withheld: Finding | None) -> tuple[str, str]:
-    """The report's `summary` and `next_step`. `withheld` is the finding that holds a result back."""
+
+def headline(
+    report: Report, experiment: Experiment, withheld: Finding | None, span: tuple[float, float] | None
+) -> tuple[str, str]:
+    """The report's `summary` and `next_step`. `withheld` holds a result back, and `span` is the time that it covers."""
     summary, next_step = _headline(report, experiment, withheld)
+    if span and report.verdict in ("winner", "equivalent") and span[1] - span[0] < _WHOLE_WEEK:
+        summary += f" It covers only {weekdays(*span)}."
+        again = ", in a new experiment" * (report.look == "final")
+        next_step = f"See a whole week first{again}, as users differ by the day. If the result holds: {next_step}"
     return summary + planned_end.faded_lead(report), next_step
 
 
@@ -40,6 +49,8 @@ def _headline(report: Report, experiment: Experiment, withheld: Finding | None) 
         return summary, f"{step} on cost, speed or simplicity."
     if report.verdict == "inconclusive":
         return _never_meet(report, experiment) or planned_end.inconclusive(report, withheld)
+    if late := next((finding for finding in report.health if finding.check == "late_events"), None):
+        return _undecided(report, experiment, withheld)[0], f"Wait. {late.evidence} {late.next_step}"
     if report.end and report.end.over:
         return _undecided(report, experiment, withheld)[0], planned_end.next_step(report, report.end, experiment)
     return _undecided(report, experiment, withheld)
@@ -172,7 +183,7 @@ def recredit_caveat(method: str, biased: bool) -> str:
 
 
 def severity(finding: Finding) -> str:
-    return "Voids the verdict" if finding.voids else "Warning"
+    return "Voids the verdict" if finding.voids else "Holds the result back" if finding.doubt else "Warning"
 
 
 def likely_cause(finding: Finding) -> str:
@@ -199,13 +210,18 @@ def traffic(report: Report) -> dict[str, str]:
     } | ({"Collected over": duration(report.days_run)} if report.days_run else {})
 
 
-def uncredited(counts: Counts) -> str:
-    parts = [
-        f"{getattr(counts, name):,} {name.removeprefix('events_').replace('_', ' ')}"
-        for name in Counts.__struct_fields__
-        if name.startswith("events_") and getattr(counts, name)
-    ]
-    return f"Events not credited: {', '.join(parts)}." if parts else ""
+def accounted(accounting: Accounting) -> str:
+    """What became of the events, where not all were credited."""
+    causes = ", ".join(f"{each.events:,} {each.cause.replace('_', ' ')}" for each in accounting.uncredited)
+    refused = ", ".join(f"{each.count:,} {each.records} ({each.cause})" for each in accounting.refused)
+    sentences = [f"Of {accounting.accepted:,} events, {accounting.credited:,} counted. Events not credited: {causes}."]
+    return " ".join(sentences * bool(causes) + [f"Refused or dropped: {refused}."] * bool(refused))
+
+
+def clipped(metric: MetricResult) -> str:
+    if (metric.clipped or 0) < _NOTABLY_CLIPPED:
+        return ""
+    return f"{metric.clipped:.0%} of the {metric.event} values lie above the cap, and are clipped to it."
 
 
 def judged_share(offline: OfflineReport) -> str:

@@ -78,6 +78,7 @@ class MetricResult(Estimate, frozen=True, kw_only=True):
     lift: Lift | None = None
     count_lift: Lift | None = None
     by_value: Estimate | None = None
+    clipped: float | None = None  # with a cap, the share of the values that lie above it
 
 
 class Pair(Estimate, frozen=True, kw_only=True):
@@ -120,8 +121,43 @@ class Supply(Struct, frozen=True, kw_only=True):
     failure_rate: float
 
 
+class Uncredited(Struct, frozen=True, kw_only=True):
+    cause: str
+    events: int
+
+
+class Refused(Struct, frozen=True, kw_only=True):
+    """So many `records`, "impressions" or "events", that a client or the service gave up. `type` is the events'."""
+
+    records: str
+    cause: str
+    type: str | None
+    count: int
+
+
+class Accounting(Struct, frozen=True, kw_only=True):
+    """Every event that was `accepted` is `credited`, or has one cause in `uncredited`. Filters do not change it."""
+
+    accepted: int = 0
+    credited: int = 0
+    uncredited: list[Uncredited] = []
+    refused: list[Refused] = []
+
+
+class OtherReading(Struct, frozen=True, kw_only=True):
+    """The doubt `name` makes `other_preference` of the `preference` between two rankers; None without any credit."""
+
+    name: str
+    between: tuple[str, str]
+    preference: float
+    other_preference: float | None
+
+
 class Finding(Struct, frozen=True, kw_only=True):
-    """A health check that fired. It may name a `unit`, or a span from `since` to `until` in seconds since 1970."""
+    """A health check that fired, or a `doubt` that holds a result back.
+
+    It may name a `unit`, or a span from `since` to `until` in seconds since 1970.
+    """
 
     check: str
     voids: bool
@@ -131,6 +167,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     unit: str | None = None
     since: float | None = None
     until: float | None = None
+    doubt: OtherReading | None = None
 
 
 class Unchecked(Struct, frozen=True, kw_only=True):
@@ -266,6 +303,8 @@ class Report(Struct, Printable, frozen=True, kw_only=True):
     examples: list[tuple[str, str]]
     look: LookKind = "any"
     end: Progress | None = None
+    accounting: Accounting = Accounting()
+    early_winner: str | None = None  # the winner, were it not for `min_days`
 
     def to_frame(self, table: str = "metrics") -> "pandas.DataFrame":
         """One of the report's tables as a pandas data frame. It needs pandas.

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.analysis.engine import report_on
-from interleave.analysis.local import add_tables, as_tables, compacted
+from interleave.analysis.local import add_tables, as_tables, local_log
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.crediting.fairness import require_unbiased
@@ -20,14 +20,13 @@ from interleave.experiment import DAY, Definition, Experiment, create, define
 from interleave.log.export_layout import require_empty
 from interleave.log.folders import Folder
 from interleave.readers.values import Qrels
-from interleave.records import KINDS, Record
+from interleave.records import Record
 from interleave.results.report import Report
 from interleave.simulation.ending import days_after_end, searches_to_end
 from interleave.simulation.models import click_model
 from interleave.simulation.population import ONE_TIME_USERS, Population
 from interleave.simulation.queries import File, QuerySet, Rankers, query_set
 from interleave.simulation.scanning import ClickModel
-from interleave.simulation.spool import spooled
 from interleave.simulation.traffic import MEDIAN_ORDER, PURCHASE, traffic
 
 LOOK_GROWTH = 1.1  # for a verdict or a schedule, each look waits for this much more traffic
@@ -53,18 +52,9 @@ class Simulation(Struct, frozen=True):
 
         target, uploads = Folder.at(folder), {"judgments": self._queries.judgments_file()}
         require_empty(target)
-        with ExitStack() as stack:
-            read = stack.enter_context(spooled(as_tables(self.records())))
-            tables = ((kind, table) for kind in KINDS for table in read(kind))
-            facts = stack.enter_context(compacted(self.experiment, tables))
-            export(
-                self.experiment,
-                facts,
-                read,
-                target,
-                as_of=time.time() if self.report.end and self.report.end.over else None,
-                uploads=uploads,
-            )
+        with local_log(as_tables(self.records())) as log:
+            as_of = time.time() if self.report.end and self.report.end.over else None
+            export(self.experiment, log, target, as_of=as_of, uploads=uploads)
 
     def __str__(self) -> str:
         return str(self.report)
@@ -137,17 +127,17 @@ def simulate(
         add: Callable[[Iterator[Record]], None]
         if not url:
             experiment = replace(create(asked), created=start)
-            facts = stack.enter_context(compacted(experiment))
-            add = lambda records: add_tables(facts, experiment, as_tables(records))  # noqa: E731
+            log = stack.enter_context(local_log())
+            add = lambda records: add_tables(log, as_tables(records))  # noqa: E731
 
             def report() -> Report:
                 if done < impressions:
                     # Offline metrics decide nothing, and would take half of each look's time.
-                    look = report_on(replace(experiment, offline=[]), facts)
+                    look = report_on(replace(experiment, offline=[]), log)
                     if not until_verdict or look.verdict == "undecided":
                         return look
                 as_of = time.time() if done == planned else None
-                return report_on(experiment, facts, judgments=queries.judgments, as_of=as_of)
+                return report_on(experiment, log, judgments=queries.judgments, as_of=as_of)
 
         else:
             from interleave.admin import Admin

@@ -14,6 +14,8 @@ from interleave.stats.lift import LiftSums
 from interleave.stats.sequential import Sums, boundary
 
 STAGES = ("1", "2", "3-4", "5-8", "9+")
+LAST_OF_STAGES = (1, 2, 4, 8)
+WEEK = 7 * 86_400.0
 SMALLEST_FADE = 0.02
 _CONFIRMING = 9  # z², for what must agree with the main test
 
@@ -27,11 +29,6 @@ class Fade(Struct, frozen=True):
     early: float
     late: float
     z_squared: float
-
-
-def stage_of(number: NDArray[np.intp]) -> NDArray[np.intp]:
-    """For pages or weeks counted from 0, their index in STAGES."""
-    return np.array([0, 1, 2, 2, 3, 3, 3, 3, 4], np.intp).take(number, mode="clip")
 
 
 def cut_totals(for_b: Floats, total: Floats, pages: NDArray[np.intp]) -> Floats:

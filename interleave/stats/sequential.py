@@ -7,7 +7,7 @@ An experiment with a planned end splits the error rate between that boundary and
 """
 
 import math
-from operator import add
+from operator import add, sub
 from statistics import NormalDist
 from typing import Any, Literal, get_args
 
@@ -46,8 +46,21 @@ class Sums(Struct, frozen=True):
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*map(add, astuple(self), astuple(other)))
 
+    def __sub__(self, other: "Sums") -> "Sums":
+        return Sums(*map(sub, astuple(self), astuple(other)))
+
     def __mul__(self, factor: float) -> "Sums":
         return Sums(*(getattr(self, name) * factor for name in self.__struct_fields__))
+
+    @property
+    def estimate(self) -> float:
+        return min(1.0, max(0.0, self.for_b / self.total)) if self.total > 0 else 0.5
+
+    def shifted(self, by: float) -> "Sums":
+        """As if every unit had given B this much more of its credit, as far as there is any."""
+        by = min(1 - self.estimate, max(-self.estimate, by))
+        units, b, t, bb, bt, tt = astuple(self)
+        return Sums(units, b + by * t, t, bb + 2 * by * bt + by * by * tt, bt + by * tt, tt)
 
     def squares(self, p: float) -> float:
         """Σ(b − p·t)²"""
@@ -66,14 +79,18 @@ class Sums(Struct, frozen=True):
         if self.units == 0 or self.total == 0:
             return Preference(0.5, (0.0, 1.0), 1.0, 0)
         alpha /= among
-        estimate = min(1.0, self.for_b / self.total)
-        limit = float(look_limit(self.units, alpha, look))
+        p = min(1.0, among * _look_p_value(self.z_squared(0.5), self.units, alpha, look))
+        return Preference(
+            self.estimate, self.interval(float(look_limit(self.units, alpha, look))), p, round(self.units)
+        )
+
+    def interval(self, limit: float) -> tuple[float, float]:
+        """The hull of every preference whose z² is within the limit."""
         # z²(p) = limit is a quadratic in p. The hull reaches to its roots, or to 0 and 1 where those are inside.
         _, b, t, bb, bt, tt = astuple(self)
         edges = roots(t**2 - limit * tt, limit * bt - b * t, b**2 - limit * (1 + bb))
-        inside = [estimate, *(p for p in edges if 0 <= p <= 1), *(p for p in (0.0, 1.0) if self.z_squared(p) <= limit)]
-        p = min(1.0, among * _look_p_value(self.z_squared(0.5), self.units, alpha, look))
-        return Preference(estimate, (min(inside), max(inside)), p, round(self.units))
+        inside = [p for p in edges if 0 <= p <= 1] + [p for p in (0.0, 1.0) if self.z_squared(p) <= limit]
+        return min([self.estimate, *inside]), max([self.estimate, *inside])
 
 
 def boundary(units: Any, alpha: float) -> Any:

@@ -9,6 +9,8 @@ from math import lgamma, log
 
 import numpy as np
 
+EXPOSURE_POSITIONS = 12  # those whose teams are checked for an even share
+
 
 def exceeds(affected: float, units: float, tolerance: float, alpha: float) -> bool:
     """Whether the mean of a share in [0, 1] for each unit, whose sum is `affected`, lies above `tolerance`."""

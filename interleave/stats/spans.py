@@ -1,6 +1,6 @@
 """Finding a span of time in which the preference departs from the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +11,11 @@ from interleave.stats.sequential import Sums
 FEWEST_PERIODS = 6
 SMALLEST_DEPARTURE = 0.1  # on heavy traffic, the users of the night differ surely but slightly from those of the day
 _ABOUT_AS_MUCH = 4
+# A change only asks for a second reading, so it may be called on less evidence than a finding.
+CHANGE_Z = 3.2
+FEWEST_UNITS = 30
+DEARTH = 0.5
+_SURELY = 5  # a z-score
 
 
 class Departure(Struct, frozen=True):
@@ -56,3 +61,39 @@ def departure(periods: Mapping[int, Sums], alpha: float) -> Departure | None:
     best = int(np.lexsort((-z_squared, end - start, z_squared < z_squared[best] - _ABOUT_AS_MUCH))[0])
     shares = (float(each[best]) for each in (within, without, z_squared))
     return Departure(numbers[start[best]], numbers[end[best] - 1], *shares)
+
+
+class Change(Struct, frozen=True):
+    """The sums before the period `first`, and from it on."""
+
+    first: int
+    before: Sums
+    after: Sums
+
+
+def change(periods: Mapping[int, Sums]) -> Change | None:
+    """The point at which the preference most surely changes, if there is one."""
+    numbers = sorted(periods)
+    so_far = np.cumsum([astuple(periods[number]) for number in numbers], axis=0)
+    if len(numbers) < 2 or not so_far[-1, 2]:
+        return None
+    whole, before, after = Sums(*so_far[-1]), Sums(*so_far[:-1].T), Sums(*(so_far[-1] - so_far[:-1]).T)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gap = np.divide(before.for_b, before.total) - np.divide(after.for_b, after.total)
+        variance = sum((1 + each.squares(whole.estimate)) / each.total**2 for each in (before, after))
+        z_squared = np.where(np.minimum(before.units, after.units) >= FEWEST_UNITS, gap**2 / variance, 0)
+    if z_squared[at := int(z_squared.argmax())] < CHANGE_Z**2:
+        return None
+    return Change(numbers[at + 1], Sums(*so_far[at].tolist()), Sums(*(so_far[-1] - so_far[at]).tolist()))
+
+
+def dearth(periods: Sequence[tuple[int, int]]) -> int | None:
+    """Each period has so many pages, and so many with events. The index from which on those are surely under half."""
+    if len(periods) < 2:
+        return None
+    so_far = np.cumsum(periods, axis=0)
+    (pages, answered), (later_pages, later_answered) = so_far[:-1].T, (so_far[-1] - so_far[:-1]).T
+    expected = answered / pages * later_pages
+    z = (expected - later_answered) / np.sqrt(1 + expected * (1 + later_pages / pages))
+    z = np.where((later_answered < DEARTH * expected) & (3 * pages >= later_pages), z, 0)
+    return int(z.argmax()) + 1 if z.max() > _SURELY else None

@@ -63,11 +63,17 @@ def impression_weights(owner: NDArray[np.intp]) -> NDArray[np.float64]:
 
     They depend only on the past: weights from a unit's total would punish the ranker that brings users back.
     """
+    k = numbers_within(owner)
+    return np.where(k <= MOST_IMPRESSIONS, 1 / np.sqrt(k), 0.0)
+
+
+def numbers_within(owner: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Each row's number among its owner's rows, from 1."""
     order = np.argsort(owner, kind="stable")
     grouped = owner[order]
-    k = np.empty(len(owner))
-    k[order] = np.arange(1, len(owner) + 1) - np.searchsorted(grouped, grouped)
-    return np.where(k <= MOST_IMPRESSIONS, 1 / np.sqrt(k), 0.0)
+    numbers = np.empty(len(owner), np.intp)
+    numbers[order] = np.arange(1, len(owner) + 1) - np.searchsorted(grouped, grouped)
+    return numbers
 
 
 def _numbered(units: ArrayLike) -> NDArray[np.intp]:

@@ -65,7 +65,7 @@ class Settings(BaseSettings):
 
     # A field without help has no flag.
     webhook_secret: str = Field("", repr=False)  # other users can read a command line
-    facts: str | None = None  # `serve` finds this host's folder for them; None for a temporary one
+    cache: str | None = None  # `serve` finds this host's folder for it; None for a temporary one
 
     @field_validator("port", mode="before")
     @classmethod

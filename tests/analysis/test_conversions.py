@@ -2,8 +2,10 @@ import random
 
 import pytest
 
-from interleave.analysis import analyze, compacted, inspect, report_on
-from interleave.analysis.local import tables_of
+from interleave.analysis import analyze
+from interleave.analysis.engine import analysis_of, report_on
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log, tables_of
 from interleave.log.columns import from_records
 from interleave.records import FORMAT, Alias, Impression
 from tests.traffic import START, event, experiment, impression
@@ -26,9 +28,9 @@ def earned(records, site=(), exp=SHOP):
     """The credit of each impression that has any, in order of time."""
     tables = [*tables_of(exp, reversed(records)), ("site_events", from_records("site_events", site))]
     pages = sorted((each for each in records if isinstance(each, Impression)), key=lambda page: page.time)
-    with compacted(exp, tables) as facts:
-        credits = [inspect(exp, facts, page.id).credit["old vs new"] for page in pages]
-        return [credit for credit in credits if credit], report_on(exp, facts).counts
+    with local_log(tables) as files, analysis_of(exp, files) as analysis:
+        credits = [inspect(analysis, page.id).credit["old vs new"] for page in pages]
+        return [credit for credit in credits if credit], report_on(exp, files).counts
 
 
 def test_a_purchase_goes_to_the_first_click_within_the_window():

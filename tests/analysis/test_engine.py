@@ -5,22 +5,17 @@ import subprocess
 import sys
 
 import msgspec
-import numpy as np
 import pytest
 
 import interleave
-from interleave.analysis import analyze, compacted, inspect, report_on, sample
-from interleave.analysis.engine import matched
-from interleave.analysis.facts.files import DamagedFacts, FactReader
-from interleave.analysis.facts.keys import KEY, keys_of, number_keys
-from interleave.analysis.facts.pages import PAGE_COLUMNS, mixes, positions_of
-from interleave.analysis.facts.rows import Rows
-from interleave.analysis.local import tables_of
-from interleave.analysis.steps.credits import pairs_on_page
-from interleave.analysis.steps.slot_rules import IN_COLUMNS, asked
-from interleave.analysis.steps.slots import slots_between
-from interleave.analysis.steps.summarising import summarise_persons
-from interleave.crediting import RULES, Duel
+from interleave.analysis import analyze
+from interleave.analysis.engine import analysis_of, report_on
+from interleave.analysis.files import DamagedFile
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log, tables_of
+from interleave.analysis.steps import lists
+from interleave.analysis.steps.setup import meetings
+from interleave.crediting import Duel
 from interleave.records import Event, Impression
 from tests.traffic import START, event, experiment, impression, traffic
 
@@ -35,7 +30,7 @@ def untidy(exp, seed=0):
     return first + traffic(exp, 200, seed=seed + 1, spacing=61.7, length=3, offset=3, **options)
 
 
-def by_hand(exp, records, between, lone=False):
+def by_hand(exp, records, between):
     clicked = {}
     for record in records:
         if isinstance(record, Event):
@@ -45,10 +40,8 @@ def by_hand(exp, records, between, lone=False):
     for page in sorted(shown, key=lambda each: each.time):
         mix = page.mix(exp)
         if set(between) <= set(mix.rankers):
-            duel = Duel(mix, *map(mix.rankers.index, between))
-            extra = sum(duel.lone_filler(duel.items.index(item) + 1) for item in clicked[page.id]) if lone else 0
             units.append(page.unit)
-            credits.append(interleave.credit(mix, clicked[page.id], exp.credit, between=between) + extra)
+            credits.append(interleave.credit(mix, clicked[page.id], exp.credit, between=between))
     return interleave.stats.unit_sums(units, credits), credits
 
 
@@ -69,21 +62,14 @@ def by_hand(exp, records, between, lone=False):
 def test_the_report_equals_the_library(fields):
     exp = experiment(**fields)
     records = untidy(exp)
-    with compacted(exp, tables_of(exp, records)) as facts:
-        report = report_on(exp, facts)
-        with matched(exp, facts) as (job, _):
-            summary = summarise_persons(job, 0)
+    report = analyze(exp, records)
     assert len(report.pairs) == len(exp.pairs)
-    for number, pair in enumerate(report.pairs):
+    for pair in report.pairs:
         expected = by_hand(exp, records, pair.between)[0].preference(0.05, len(exp.pairs))
         assert (pair.preference, pair.units, pair.p_value) == pytest.approx(
             (expected.estimate, expected.units, expected.p_value)
         )
         assert pair.interval == pytest.approx(expected.interval)
-        with_lone = by_hand(exp, records, pair.between, lone=True)[0]
-        assert msgspec.structs.astuple(summary.total("covered", 0, number)) == pytest.approx(
-            msgspec.structs.astuple(with_lone)
-        )
     credits = by_hand(exp, records, report.between)[1]
     counted = report.metrics[0]
     assert (counted.wins, counted.losses, counted.ties) == (
@@ -108,34 +94,16 @@ def test_pages_and_slots_in_columns_equal_the_librarys(rankers):
     exp = experiment(rankers=list("wxyz"[:rankers]), design="multileave")
     alike = traffic(exp, 200, seed=5, rankings=lambda rng: [rng.choice(["abcde", "abced", "bacde"]) for _ in range(4)])
     records = {each.id: each for each in untidy(exp) + alike if isinstance(each, Impression)}
-    with compacted(exp, tables_of(exp, records.values())) as facts:
-        pages = FactReader(facts, exp).partition("impressions", ["id", *PAGE_COLUMNS])
-    expected = [records[id].mix(exp) for id in pages.id.to_pylist()]
-    assert list(mixes(pages, exp)) == expected
-    row, position = np.array([(n, at + 1) for n, mix in enumerate(expected) for at in range(len(mix.draft.items))]).T
-    for pair in pairs_on_page(exp):
-        found = zip(*(column.tolist() for column in vars(slots_between(pages[row], position, *pair)).values()))
-        for n, (at, team, contested, *ranks, lone) in zip(row, found):
-            duel, ranks = Duel(expected[n], *pair), tuple(rank or None for rank in ranks)
-            assert (interleave.Slot(at, team, contested, ranks[:2], ranks[2:]), lone) == (
-                duel.slot(at),
-                duel.lone_filler(at),
-            )
-
-
-@pytest.mark.parametrize("name", IN_COLUMNS)
-def test_a_rule_in_columns_equals_the_rule(name):
-    rng = np.random.default_rng(0)
-    ranks = {each: rng.choice([0, 1, 2, 9, 1_000], 3_000) for each in ("rank_a", "rank_b", "rival_a", "rival_b")}
-    slots = Rows(position=rng.integers(1, 1_001, 3_000), team=rng.integers(-1, 2, 3_000), **ranks)
-    slots = slots.with_(contested=rng.random(3_000) < 0.5)
-    assert IN_COLUMNS[name](slots).tolist() == asked(RULES[name], slots).tolist()
-
-
-def test_a_key_is_the_published_hash_and_both_its_halves_count():
-    assert keys_of([""])[0].tobytes().hex() == "99aa06d3014798d86001c324468d497f"  # XXH3-128 of no bytes
-    keys = np.array([[7, 1], [7, 2], [3, 2], [7, 1]], "<u8").view(KEY).ravel()
-    assert [each.tolist() for each in number_keys(keys)] == [[1, 2, 0, 1], [2, 0, 1]]
+    clicks = [event(page, item) for page in records.values() for item in page.shown]
+    with local_log(tables_of(exp, [*records.values(), *clicks])) as files, analysis_of(exp, files) as analysis:
+        found = analysis.db.connection.execute(
+            "SELECT id, slots.* FROM slots JOIN impressions USING (place)"
+        ).fetchall()
+    assert len(found) == len(clicks) * len(meetings(exp))
+    for id, _, at, meeting, team, contested, *ranks, lone in found:
+        duel = Duel(records[id].mix(exp), *meetings(exp)[meeting])
+        slot = interleave.Slot(at, team, contested, tuple(ranks[:2]), tuple(ranks[2:]))
+        assert (slot, lone) == (duel.slot(at), duel.lone_filler(at))
 
 
 def test_ids_that_look_alike_stay_apart():
@@ -159,7 +127,7 @@ def test_integer_ids_in_judgments_are_their_text():
 
 
 @pytest.mark.parametrize("partitions", [1, 3])
-def test_a_filtered_report_is_that_of_the_filtered_log(partitions):
+def test_a_filtered_report_counts_the_filtered_log_and_keeps_the_weights(partitions):
     exp = experiment()
     records = untidy(exp)
     since, until = START + 3_000, START + 12_000
@@ -167,21 +135,24 @@ def test_a_filtered_report_is_that_of_the_filtered_log(partitions):
     pages = [each for each in records if isinstance(each, Impression)]
     kept = {p.id for p in pages if p.context["device"] == "phone" and since <= p.time < until and p.unit != "u7"}
     expected = analyze(exp, [each for each in records if getattr(each, "impression", each.id) in kept])
-    with compacted(exp, tables_of(exp, records)) as facts:
-        found = report_on(exp, facts, question, partitions=partitions)
+    with local_log(tables_of(exp, records)) as files:
+        found = report_on(exp, files, question, partitions=partitions)
     assert (found.counts, found.supply, found.offline) == (expected.counts, expected.supply, expected.offline)
-    assert found.interval == pytest.approx(expected.interval)
+    whole = analyze(exp, records, by="device")
+    for row in [*whole.segments, *(each for side in whole.queries.values() for each in side)]:
+        asked = {"where": row.values} if row in whole.segments else {"query": row.label}
+        assert analyze(exp, records, **asked).preference == pytest.approx(row.preference)
 
 
 @pytest.mark.parametrize("damage", [lambda b: None, lambda b: b[: len(b) // 2], lambda b: b[:99] + bytes(9) + b[108:]])
-def test_damaged_facts_are_named(damage):
+def test_damaged_files_are_named(damage):
     exp = experiment()
-    with compacted(exp, tables_of(exp, traffic(exp, 100))) as facts:
-        [name] = facts.files["events"]
-        content = damage(facts.folder.read(name))
-        facts.folder.write(name, content) if content else facts.folder.delete(name)
-        with pytest.raises(DamagedFacts, match=name):
-            report_on(exp, facts)
+    with local_log(tables_of(exp, traffic(exp, 100))) as files:
+        [file] = files.files["events"]
+        content = damage(file.content())
+        file.folder.write(file.name, content) if content else file.folder.delete(file.name)
+        with pytest.raises(DamagedFile, match=file.name):
+            report_on(exp, files)
 
 
 @pytest.mark.parametrize("leave", ["sys.exit()", "sys.exit(analyze(exp, records).counts.impressions != 300)"])
@@ -237,9 +208,9 @@ def test_another_rule_is_exploratory_and_leaves_the_verdict():
 def test_the_inspector_shows_the_credit_of_each_click():
     exp = experiment()
     page, items = impression(exp, "u", ["abc", "xyz"])
-    with compacted(exp, tables_of(exp, [page, event(page, "x")])) as facts:
-        found = inspect(exp, facts, page.id)
-        assert (inspect(exp, facts, "unknown"), report_on(exp, facts).examples) == (None, [(page.id, "q")])
+    with local_log(tables_of(exp, [page, event(page, "x")])) as files, analysis_of(exp, files) as analysis:
+        found = inspect(analysis, page.id)
+        assert (inspect(analysis, "unknown"), report_on(exp, files).examples) == (None, [(page.id, "q")])
     expected = {"old vs new": interleave.credit(page.mix(exp), ["x"], exp.credit)}
     assert [slot.item for slot in found.slots] == items
     assert [(slot.item, slot.team, slot.credit) for slot in found.slots if slot.events] == [("x", "new", expected)]
@@ -249,7 +220,7 @@ def test_deep_pages_are_sampled_less_but_every_judged_query_stays(monkeypatch):
     exp, judgments = experiment(), {f"q{n}": {"a": 1} for n in range(7)}
     records = traffic(exp, 600, rankings=lambda rng: [rng.sample("abcdef", 6), rng.sample("abcdef", 6)])
     whole = analyze(exp, records, judgments=judgments)
-    monkeypatch.setattr(sample, "SAMPLE_IDS", 30)
+    monkeypatch.setattr(lists, "SAMPLE_IDS", 30)
     cut = analyze(exp, records, judgments=judgments)
     assert (cut.metrics, cut.offline.judged_queries) == (whole.metrics, 7)
     assert cut.offline.between != whole.offline.between
@@ -260,25 +231,3 @@ def test_a_page_with_impossible_teams_does_not_break_the_report():
     page = impression(exp, "u", ["ab", "ba", None])[0]
     page = msgspec.structs.replace(page, page=[0, 1], teams="20", rivals=[0, 1])
     assert analyze(exp, [page, event(page, "b")]).counts.events == 1
-
-
-@pytest.mark.parametrize("credit", ["weighted", "classic"])
-def test_a_page_is_not_held_once_for_each_of_its_events(credit, monkeypatch):
-    exp, items = experiment(method="balanced", credit=credit), [f"item-{n:08}" for n in range(300)]
-    records = []
-    for n in range(8):
-        page, shown = impression(exp, f"u{n}", [items, items[::-1]], n)
-        records += [
-            page,
-            *(event(page, item, type="view" if at % 7 != n else "click") for at, item in enumerate(shown)),
-        ]
-    expected, copied = analyze(exp, records), []
-    monkeypatch.setattr("interleave.analysis.facts.files._BYTES_AT_ONCE", 500_000)
-    monkeypatch.setattr(
-        "interleave.analysis.steps.matching.positions_of",
-        lambda *both: copied.append(both[1].nbytes) or positions_of(*both),
-    )
-    assert analyze(exp, records) == expected
-    assert max(copied) < 500_000 < sum(copied) / 10
-    with compacted(exp, tables_of(exp, records)) as facts, matched(exp, facts) as (job, _):
-        assert job.shuffle.receive("touches", 0).to_arrow().nbytes < sum(copied) / 10

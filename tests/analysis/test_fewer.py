@@ -6,9 +6,11 @@ import pyarrow as pa
 import pytest
 from msgspec.structs import replace
 
-from interleave.analysis import analyze, compacted, inspect, unit_credits
-from interleave.analysis.local import tables_of
-from interleave.analysis.plain_tables import plain_tables
+from interleave.analysis import analyze
+from interleave.analysis.engine import analysis_of
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log, tables_of
+from interleave.analysis.plain_tables import plain_tables, unit_credits
 from interleave.records import Event
 from tests.traffic import START, event, experiment, impression, traffic
 
@@ -67,13 +69,12 @@ def test_every_credit_is_the_mirror_of_what_it_would_be(fields):
         found = [each.preference - 0.5 for each in report.pairs]
         if len(exp.rankers) == 2:
             found += [each.preference - 0.5 for each in (*report.days, *report.history, *report.metrics)]
-        with compacted(exp, tables_of(exp, records)) as facts:
-            found += [credit for id in ids for credit in inspect(exp, facts, id).credit.values()]
+        with local_log(tables_of(exp, records)) as files, analysis_of(exp, files) as analysis:
+            found += [credit for id in ids for credit in inspect(analysis, id).credit.values()]
             found += [
-                2 * row["credit_for_b"] - row["credit_total"]
-                for row in unit_credits(exp, facts, as_of=LATER).to_pylist()
+                2 * row["credit_for_b"] - row["credit_total"] for row in unit_credits(analysis, as_of=LATER).to_pylist()
             ]
-            with plain_tables(exp, facts, ["attributed_events"]) as tables:
+            with plain_tables(exp, files) as tables:
                 rows = pa.concat_tables(tables.read("attributed_events")).to_pylist()
         return found + [value for row in rows for name, value in row.items() if name.startswith("credit")]
 

@@ -4,8 +4,10 @@ import msgspec
 import pytest
 
 import interleave
-from interleave.analysis import analyze, compacted, inspect, report_on
-from interleave.analysis.local import tables_of
+from interleave.analysis import analyze
+from interleave.analysis.engine import analysis_of, report_on
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log, tables_of
 from interleave.base.errors import InputError
 from interleave.experiment import DAY
 from interleave.log.checks import all_valid
@@ -37,9 +39,9 @@ def test_the_lift_is_that_of_each_units_clicks_and_searches():
     assert (report.winner, report.health) == ("new", [])
     assert "return visits" in report.lift_caveat and "Lift per search" in str(report)
     assert f"{lift.estimate:+.1%}" in report._repr_html_()
-    with compacted(exp, tables_of(exp, log)) as facts:
-        assert report_on(exp, facts, partitions=4).metrics == report.metrics
-        assert inspect(exp, facts, log[0].id).shown_by == {"a": "old", "f": "new"}[log[0].shown[0]]
+    with local_log(tables_of(exp, log)) as files, analysis_of(exp, files) as analysis:
+        assert report_on(exp, files, partitions=4).metrics == report.metrics
+        assert inspect(analysis, log[0].id).shown_by == {"a": "old", "f": "new"}[log[0].shown[0]]
 
 
 def test_mixed_pages_give_no_lift():

@@ -3,16 +3,17 @@
 import pyarrow as pa
 import pytest
 
-from interleave.analysis import compacted, inspect
-from interleave.analysis.local import tables_of
+from interleave.analysis.engine import analysis_of
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log, tables_of
 from interleave.analysis.plain_tables import plain_tables
 from interleave.log.export_layout import PLAIN_TABLES
 from interleave.records import Impression
 from tests.traffic import START, event, experiment, impression, traffic
 
 
-def rows_of(exp, facts, partitions=None):
-    with plain_tables(exp, facts, PLAIN_TABLES, partitions=partitions) as tables:
+def rows_of(exp, files, partitions=None):
+    with plain_tables(exp, files, partitions=partitions) as tables:
         return [pa.concat_tables(tables.read(name)).to_pylist() for name in PLAIN_TABLES]
 
 
@@ -33,15 +34,15 @@ def shuffled(rng):
     ],
 )
 def test_slots_are_the_pages_shown_and_add_up_to_their_credit(fields, search, monkeypatch):
-    monkeypatch.setattr("interleave.analysis.plain_tables.SLOTS_AT_ONCE", 40)
+    monkeypatch.setattr("interleave.analysis.plain_tables.ROWS_AT_ONCE", 40)
     exp = experiment(**fields)
     records = traffic(exp, 25, units=9, rankings=shuffled, **search)
-    with compacted(exp, tables_of(exp, records + records[:9])) as facts:
-        slots, events = rows_of(exp, facts)
-        assert [sorted(map(str, rows)) for rows in rows_of(exp, facts, 4)] == [
+    with local_log(tables_of(exp, records + records[:9])) as files, analysis_of(exp, files) as analysis:
+        slots, events = rows_of(exp, files)
+        assert [sorted(map(str, rows)) for rows in rows_of(exp, files, 4)] == [
             sorted(map(str, rows)) for rows in (slots, events)
         ]
-        pages = [inspect(exp, facts, each.id) for each in records if isinstance(each, Impression)]
+        pages = [inspect(analysis, each.id) for each in records if isinstance(each, Impression)]
     assert len(slots) == sum(len(page.slots) for page in pages)
     for page in pages:
         own = [row for row in slots if row["impression"] == page.id]
@@ -64,8 +65,8 @@ def test_an_event_by_unit_is_listed_on_its_slot_which_earns_once():
         event(None, item, START + delay, type="order", unit="u", value=value)
         for item, delay, value in [("b", 20, 50), ("b", 30, -10), ("a", 40, 5), ("b", 9_000, 7)]
     ]
-    with compacted(exp, tables_of(exp, [page, event(page, "b"), *orders])) as facts:
-        slots, events = rows_of(exp, facts)
+    with local_log(tables_of(exp, [page, event(page, "b"), *orders])) as files:
+        slots, events = rows_of(exp, files)
     assert {row["item"]: (row["team"], row["clicked"], row["credit"]) for row in slots} == {
         "a": ("old", False, 0),
         "b": ("new", True, 1),
@@ -78,5 +79,5 @@ def test_an_event_by_unit_is_listed_on_its_slot_which_earns_once():
 
 
 def test_an_empty_log_gives_tables_without_rows():
-    with compacted(experiment()) as facts:
-        assert rows_of(experiment(), facts) == [[], []]
+    with local_log() as files:
+        assert rows_of(experiment(), files) == [[], []]

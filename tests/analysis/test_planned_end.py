@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from scipy.stats import norm
 
 import interleave
-from interleave.analysis import analyze, compacted, report_on
-from interleave.analysis.local import tables_of
-from interleave.analysis.steps import planned_span
+from interleave.analysis import analyze
+from interleave.analysis.engine import report_on
+from interleave.analysis.local import local_log, tables_of
 from interleave.base.errors import InputError
 from interleave.experiment import DAY
 from interleave.records import FORMAT, Alias, Impression
@@ -140,13 +140,12 @@ def test_a_plan_may_end_in_a_quiet_weekend(exp):
 
 
 @pytest.mark.parametrize("partitions", [1, 4])
-def test_an_end_in_impressions_takes_exactly_the_first(partitions, monkeypatch):
-    monkeypatch.setattr(planned_span, "_SORTED_AT_ONCE", 5)
+def test_an_end_in_impressions_takes_exactly_the_first(partitions):
     exp = experiment(end={"impressions": 205}, credit="team")
     records = votes(exp, [START + n // 10 for n in range(400)], 0.6)
     shuffled = random.Random(0).sample(records * 2, 2 * len(records))
-    with compacted(exp, tables_of(exp, shuffled)) as facts:
-        report = report_on(exp, facts, as_of=LATER, partitions=partitions)
+    with local_log(tables_of(exp, shuffled)) as files:
+        report = report_on(exp, files, as_of=LATER, partitions=partitions)
     assert (report.look, report.counts.impressions, report.counts.events) == ("final", 205, 205)
     assert report.end.ends == START + 20 and report == analyze(exp, records[:420], as_of=LATER)
     short = analyze(exp, records[:408] * 2, as_of=LATER)

@@ -4,16 +4,13 @@ import random
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta, timezone
 
-import pyarrow as pa
-import pyarrow.compute as pc
 import pytest
 from msgspec.structs import replace
 
 from interleave import InputError
-from interleave.analysis import Question, analyze, compacted, report_on
-from interleave.analysis.facts.rows import Rows
-from interleave.analysis.local import tables_of
-from interleave.analysis.steps.filters import context_value
+from interleave.analysis import Question, analyze
+from interleave.analysis.engine import report_on
+from interleave.analysis.local import local_log, tables_of
 from interleave.exclusions import NewExclusion
 from interleave.experiment import DAY
 from interleave.records import Impression
@@ -270,13 +267,5 @@ def test_an_excluded_span_covers_the_guardrail_events_within_it():
 def test_partitions_change_no_answer(by):
     exp = excluding(ARMS, {"unit": "u3"}, {"since": MIDDLE, "until": MIDDLE + DAY})
     question = Question(by=by, since=START + DAY, where={"member": "true"}, offset=1, limit=7, newest=5)
-    with compacted(exp, tables_of(exp, log(exp))) as facts:
-        assert_same(*(report_on(exp, facts, question, partitions=count).to_dict() for count in (4, 1)))
-
-
-@pytest.mark.parametrize("rows", [slice(0, 5), slice(1, 4), slice(2, 3), slice(0, 0)])
-def test_a_context_value_is_the_one_that_arrow_finds(rows):
-    contexts = [[("a", "1"), ("b", "2")], [("b", "3"), ("a", ""), ("a", "4")], [], [("a", "5")], [("c", "6")]]
-    context = pa.array(contexts, pa.map_(pa.string(), pa.string()))[rows]
-    for key in "abz":
-        assert context_value(Rows(context=context), key) == pc.map_lookup(context, key, "first").fill_null("")
+    with local_log(tables_of(exp, log(exp))) as files:
+        assert_same(*(report_on(exp, files, question, partitions=count).to_dict() for count in (4, 1)))

@@ -1,11 +1,11 @@
 """One log gives one report: the last release's, however it is ordered, cut and partitioned, here and on Dask."""
 
+import os
 import random
 import subprocess
 import sys
 from functools import cache
 from itertools import pairwise
-from operator import itemgetter
 from pathlib import Path
 
 import msgspec
@@ -13,12 +13,19 @@ import pytest
 
 import interleave
 from benchmarks import released
-from interleave.analysis import Question, compacted, concerning, inspect, report_on, unit_credits
+from interleave.analysis import Question
 from interleave.analysis.cluster import runner
-from interleave.analysis.facts.files import Facts, compact, merge
+from interleave.analysis.engine import analysis_of, report_on
+from interleave.analysis.files import Parquet, ParquetLog
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log
+from interleave.analysis.plain_tables import plain_tables, unit_credits
+from interleave.analysis.site_records import concerning
 from interleave.crediting import RULES
+from interleave.exclusions import NewExclusion
 from interleave.experiment import DAY, MIXED
-from interleave.log.columns import from_records
+from interleave.log.columns import from_records, to_parquet
+from interleave.log.export_layout import PLAIN_TABLES
 from interleave.log.folders import Folder
 from interleave.metrics import read_catalog
 from interleave.mixing import METHODS
@@ -26,10 +33,11 @@ from interleave.records import SITE_KINDS
 from tests.analysis.untidy_logs import CATALOG, GUARDRAILS, JUDGMENTS, METRICS, rearranged, untidy_log
 from tests.traffic import START, experiment
 
+SEEDS = range(int(os.environ.get("INTERLEAVE_SEEDS", 1)))
 SETTLED = START + 2_000 * DAY
 FOUR = {"rankers": list("abcd")}
 ARMS = {"arms": {MIXED: 2, "old": 1, "new": 1}, "guardrails": GUARDRAILS}
-RELEASED_CASES = {
+CASES = {
     "team draft": {},
     "purchases decide": {"metrics": [METRICS[1], METRICS[0]], "credit": "team"},
     "plain arms": ARMS | {"credit": "win"},
@@ -43,25 +51,35 @@ RELEASED_CASES = {
     "multileave": FOUR | {"design": "multileave"},
     "broken multileave": FOUR | {"design": "multileave", "credit": "win"},
     "pairwise preference": FOUR | {"design": "multileave", "method": "pairwise_preference"},
+    "duels": FOUR | {"design": "duels"},
+    "counterfactual": {"method": "counterfactual"},
+    "fewer and roots": {
+        "metrics": [METRICS[2] | {"better": "fewer"}, METRICS[1] | {"transform": "sqrt", "combine": "max"}]
+    },
+    "days": {"end": {"days": 6}},
+    "impressions": ARMS | {"end": {"impressions": 300}},
+    "excluding": ARMS,
 }
-CASES = RELEASED_CASES | {"duels": FOUR | {"design": "duels"}}
+EXCLUSIONS = [{"unit": "user2"}, {"since": START + 2 * DAY, "until": START + 3 * DAY}]
 OTHER_RULE = {"team draft": "win", "multileave": "paired"}
 OFFLINE = ["nDCG@3", "Jaccard@3", "RBO@10", "ItemCoverage@3"]
 
 
 @cache
-def case(name, awkward=False):
-    exp = experiment(**{"metrics": METRICS, "offline": OFFLINE} | CASES[name])
-    return exp, untidy_log(exp, list(CASES).index(name), broken="broken" in name, awkward=awkward)
+def case(name, awkward=False, seed=0):
+    exp = experiment(**{"metrics": METRICS, "offline": OFFLINE, "trust_positions": True} | CASES[name])
+    if name == "excluding":
+        exp.exclusions = [NewExclusion(reason="-", **each).recorded(str(n), START) for n, each in enumerate(EXCLUSIONS)]
+    return exp, untidy_log(exp, list(CASES).index(name) + 100 * seed, broken="broken" in name, awkward=awkward)
 
 
 def tables(log):
     return [(kind, from_records(kind, records)) for kind, records in log.items()]
 
 
-def ask(exp, facts, credit=None, **options):
+def ask(exp, files, credit=None, **options):
     question, catalog = Question(by="device", credit=credit), read_catalog(CATALOG)
-    return report_on(exp, facts, question, judgments=JUDGMENTS, catalog=catalog, **options).to_dict()
+    return report_on(exp, files, question, judgments=JUDGMENTS, catalog=catalog, **options).to_dict()
 
 
 def differences(found, expected, path=""):
@@ -87,7 +105,7 @@ def plain(value):
 
 @pytest.fixture(scope="module")
 def released_engine(tmp_path_factory):
-    environment = released.unpack(tmp_path_factory.mktemp("released"), "9c7d6c8")
+    environment = released.unpack(tmp_path_factory.mktemp("released"))
     if environment is None:
         pytest.skip(f"commit {released.COMMIT} is not in this copy's history")
     command = [sys.executable, "-P", Path(__file__).with_name("released_engine.py")]
@@ -103,48 +121,64 @@ def released_engine(tmp_path_factory):
 
 def test_the_cases_hold_every_method_and_rule_of_the_release():
     experiments = [experiment(**fields) for fields in CASES.values()]
-    assert {exp.method for exp in experiments} >= set(METHODS) - {"counterfactual"}
+    assert {exp.method for exp in experiments} >= set(METHODS)
     assert {exp.credit for exp in experiments} >= set(RULES)
 
 
-def comparable(exp, answer):
+def comparable(answer, doubted):
     """Without what has changed on purpose since the release:
 
-    - Pages dated years ahead share the history's last look.
-    - The finding of a dominant unit names it, and an undecided multileave its leader.
-    - The traffic that a multileave still needs allows for crowding.
-    - Site events and aliases are exported in the order of the log.
+    - The sentences, the checks that are new or are doubts now, and what a doubt holds back.
+    - The events that earn nothing also count those stamped before their click.
+    - Whether a guardrail's event is late goes by all of its person's pages, excluded ones too.
 
-    The logs avoid the other changes: refunds that take back all or more, ids whose old hashes collide, equal times
-    that such a hash put in order, impressions that have not settled, and what only the newer checks find.
+    The logs avoid the other changes: shared accounts, one event id for several persons, and equal times.
     """
-    report = answer["report"]
-    report["history"] = [look for look in report["history"] if look["time"] < START + 99 * DAY] + report["history"][-1:]
-    for finding in report["health"]:
-        finding["evidence"] = finding["evidence"].replace("The unit 'bot'", "One unit")
-    report["summary"] = report["summary"].split(". Against ")[-1]
-    if exp.multileaved and report["remaining"]:
-        del report["remaining"], report["next_step"]
-    answer["site_events"].sort(key=itemgetter("id"))
-    answer["aliases"].sort(key=itemgetter("guest", "account"))
+    for report in answer["reports"]:
+        for each in filter(None, [report, report["without_exclusions"]]):
+            each["counts"]["events"] -= each["counts"].pop("events_without_click")
+            if report["exclusions"]:
+                del each["counts"]["events_past_window"]
+            for name in ["summary", "next_step", *["verdict", "winner"] * doubted]:
+                each.pop(name, None)
+        report["health"] = [(each["check"], each["voids"]) for each in report["health"] if each["check"] in OLD_CHECKS]
+        report["unchecked"] = [each["check"] for each in report["unchecked"]]
+        del report["remaining"]
+        if doubted:
+            del report["health"], report["beaten"], report["leaderboard"], report["offline"]["agreement"]
+            report["pairs"] = [each | {"winner": None} for each in report["pairs"]]
+    for name in PLAIN_TABLES:
+        answer[name].sort(key=lambda row: (row["impression"], row["position"], row.get("event_time"), row.get("event")))
     return answer
 
 
-@pytest.mark.parametrize("name", RELEASED_CASES)
-def test_the_report_is_the_last_releases(name, released_engine):
-    exp, log = case(name)
-    ids, credit = [page.id for page in log["impressions"][:60:15]], OTHER_RULE.get(name)
-    expected = released_engine(
-        experiment=exp, log=log, judgments=JUDGMENTS, catalog=CATALOG.decode(), credit=credit, inspect=ids
-    )
-    with compacted(exp, tables(log)) as facts:
-        keep = concerning(exp, facts)
-        found = {kind: keep(kind, from_records(kind, log[kind])).to_pylist() for kind in SITE_KINDS}
-        found["report"] = ask(exp, facts, credit, as_of=SETTLED)
-        found["inspected"] = plain([inspect(exp, facts, id) for id in ids])
-        found["units"] = unit_credits(exp, facts, as_of=SETTLED).to_pylist()
-    assert found["report"]["counts"]["events_without_purchase"] == 0
-    assert_same(comparable(exp, found), comparable(exp, expected))
+OLD_CHECKS = {"exposure", "positions", "unshown_items", "missing_impressions", "differing_pages", "ranker_failures"}
+OLD_CHECKS |= {"short_rankings", "dominant_unit", "sample_ratio", "transform", "disengagement", "fading", "drops"}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("name", CASES)
+def test_the_report_is_the_last_releases(name, seed, released_engine):
+    exp, log = case(name, seed=seed)
+    ids, as_of = [page.id for page in log["impressions"][:60:15]], SETTLED if seed % 2 == 0 else START + 10 * DAY
+    asked = [{"by": ["device"], "credit": OTHER_RULE.get(name), "newest": 3}]
+    asked += [{"by": ["week", "country"], "metric": exp.metrics[1].event, "sort": "for_b", "offset": 1}]
+    given = {"judgments": JUDGMENTS, "as_of": as_of}
+    expected = released_engine(experiment=exp, log=log, catalog=CATALOG.decode(), asked=asked, inspect=ids, **given)
+    with local_log(tables(log)) as files:
+        with concerning(exp, files) as keep:
+            found = {kind: keep(kind, from_records(kind, log[kind])).to_pylist() for kind in SITE_KINDS}
+        with analysis_of(exp, files, other_rule=OTHER_RULE.get(name)) as analysis:
+            found["reports"] = plain(
+                [analysis.report(Question(**q), catalog=read_catalog(CATALOG), **given) for q in asked]
+            )
+            found["inspected"] = plain([inspect(analysis, id) for id in ids])
+            found["units"] = unit_credits(analysis, as_of).to_pylist()
+        with plain_tables(exp, files, as_of) as made:
+            found |= {table: [row for part in made.read(table) for row in part.to_pylist()] for table in PLAIN_TABLES}
+    checks = [each for answer in (found, expected) for each in answer["reports"][0]["health"]]
+    doubted = any(each.get("doubt") or each["check"] in ("coverage", "crowding", "late_events") for each in checks)
+    assert_same(comparable(found, doubted), comparable(expected, doubted))
 
 
 @pytest.mark.parametrize("rule", ["weighted", "win"])
@@ -158,8 +192,8 @@ def test_each_pair_of_duels_has_the_librarys_preference(rule):
         page = pages.get(click.impression)
         if page and click.item in page.shown and click.time <= page.time + exp.metrics[0].window:
             clicked.setdefault(page.id, set()).add(click.item)
-    with compacted(exp, tables(log)) as facts:
-        pairs = ask(exp, facts, as_of=SETTLED)["pairs"]
+    with local_log(tables(log)) as files:
+        pairs = ask(exp, files, as_of=SETTLED)["pairs"]
     assert [pair["between"] for pair in pairs] == [[exp.rankers[a], exp.rankers[b]] for a, b in exp.pairs]
     for pair in pairs:
         met = [pages[id] for id in clicked if list(pages[id].rankers(exp)) == pair["between"]]
@@ -171,17 +205,14 @@ def test_each_pair_of_duels_has_the_librarys_preference(rule):
 
 
 def in_pieces(exp, log, folder, seed):
-    """Facts from stretches of any length, some empty, some overlapping as after a crash, and some merged."""
+    """Files from stretches of any length, some empty, and some overlapping as after a crash."""
     rng, files = random.Random(seed), {}
     for kind, records in log.items():
         cuts = [0, *sorted(rng.choices(range(len(records) + 1), k=5)), len(records)]
         stretches = [records[max(0, start - rng.choice([0, 9])) : end] for start, end in pairwise(cuts)]
-        pieces = [compact(kind, from_records(kind, each), None if kind in SITE_KINDS else exp) for each in stretches]
-        pieces[1:4] = [merge(kind, pieces[1:4])]
-        files[kind] = [f"{kind}/{number}" for number in range(len(pieces))]
-        for name, piece in zip(files[kind], pieces):
-            folder.write(name, piece)
-    return Facts(folder, files)
+        contents = [(to_parquet(from_records(kind, each)), len(each)) for each in stretches]
+        files[kind] = [Parquet.written(folder, f"{kind}/{at}", *each) for at, each in enumerate(contents)]
+    return ParquetLog(files, folder, keeps=True)
 
 
 # Many times are equal in these logs, and the last days have not settled.
@@ -189,19 +220,21 @@ def in_pieces(exp, log, folder, seed):
 def test_partitions_order_and_files_change_nothing(name, tmp_path):
     exp, log = case(name, awkward=True)
     options = {"credit": OTHER_RULE.get(name), "as_of": START + 10 * DAY}
-    with compacted(exp, tables(log)) as facts:
-        expected = ask(exp, facts, **options)
-        assert_same(ask(exp, facts, partitions=7, **options), expected)
+    with local_log(tables(log)) as files:
+        expected = ask(exp, files, **options)
+        assert_same(ask(exp, files, partitions=7, **options), expected)
     assert expected["counts"]["impressions"] > 300
     for seed, partitions in enumerate([1, 3]):
-        facts = in_pieces(exp, rearranged(log, seed), Folder.at(tmp_path / str(seed)), seed)
-        assert_same(ask(exp, facts, partitions=partitions, **options), expected)
+        files = in_pieces(exp, rearranged(log, seed), Folder.at(tmp_path / str(seed)), seed)
+        for _ in range(2):  # the second starts from what the first has kept
+            found = ask(exp, files, partitions=partitions, **options)
+            assert_same(found | {"accounting": expected["accounting"]}, expected)  # an overlap adds repeats
 
 
 @pytest.mark.parametrize("name", ["broken", "pairwise preference", "duels"])
 def test_dask_changes_nothing(name, dask):
     exp, log = case(name, awkward=True)
-    with compacted(exp, tables(log)) as facts:
-        expected = ask(exp, facts)
-    with runner(dask.address) as run, compacted(exp, tables(log), run=run) as facts:
-        assert_same(ask(exp, facts, run=run, partitions=4), expected)
+    with local_log(tables(log)) as files:
+        expected = ask(exp, files)
+    with runner(dask.address) as run, local_log(tables(log)) as files:
+        assert_same(ask(exp, files, run=run, partitions=4), expected)

@@ -3,8 +3,9 @@
 import pytest
 
 from interleave import InputError
-from interleave.analysis import compacted, inspect
-from interleave.analysis.local import tables_of
+from interleave.analysis.engine import analysis_of
+from interleave.analysis.inspection import inspect
+from interleave.analysis.local import local_log, tables_of
 from tests.traffic import START, event, experiment, impression
 
 
@@ -28,8 +29,8 @@ def test_a_slot_is_worth_its_seconds_up_to_the_cap(combine, values, seconds, nam
     for item, type, sent in [("a", "watch", values), ("b", "watch", [5]), ("b", "tip", [1, 2])]:
         for n, value in enumerate(sent):
             records += [event(page if named else None, item, START + 10 + n, type=type, unit="u", value=value)] * 2
-    with compacted(exp, tables_of(exp, records)) as facts:
-        slots = {slot.item: slot.events for slot in inspect(exp, facts, page.id).slots}
+    with local_log(tables_of(exp, records)) as files, analysis_of(exp, files) as analysis:
+        slots = {slot.item: slot.events for slot in inspect(analysis, page.id).slots}
     assert slots == {"a": {"watch": seconds / 100}, "b": {"watch": 0.05, "tip": 0.03}}
 
 

@@ -25,7 +25,7 @@ def test_help_shows_no_python_type(command):
 def test_each_setting_shows_its_flag_and_its_variable():
     text = help_of("serve")
     assert "--archive-after SECONDS" in text and "--webhook URL" in text
-    for name in Settings.model_fields.keys() - {"facts", "webhook_secret"}:
+    for name in Settings.model_fields.keys() - {"cache", "webhook_secret"}:
         assert flag_of(name) in text and variable_of(name) in text
 
 

@@ -24,7 +24,7 @@ from interleave_service.worker.stored_reports import report_document
 
 @pytest.fixture
 def visit(tmp_path, monkeypatch):
-    settings = Settings(store=str(tmp_path / "store.db"), facts=str(tmp_path / "facts"))
+    settings = Settings(store=str(tmp_path / "store.db"), cache=str(tmp_path / "cache"))
     store = open_store(settings.store)
     for name in ("broken", "fine", "large", "slow"):
         experiments.create(store, define(name=name, rankers=["old", "new"]))

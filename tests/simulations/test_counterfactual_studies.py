@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from interleave.analysis.steps.lift import MOST_SEARCHES
+from interleave.analysis.steps.summarising import MOST_SEARCHES
 from interleave.stats.lift import LiftSums
 from simulations import counterfactual, datasets, revenue
 

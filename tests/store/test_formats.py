@@ -56,7 +56,7 @@ def test_an_archive_of_format_1_is_adopted_once_and_guarded_from_then_on(sample,
     assert report_from(location, archive) == before
     with closing(open_store(location)) as store:
         # The release of format 1 reads these first, and refuses any other version by name.
-        assert [json.loads(store.get(name))["v"] for name in ("experiments", "archive")] == [2, 2]
+        assert [json.loads(store.get(name))["v"] for name in ("experiments", "archive")] == [3, 3]
     old_file.rename(old_file.with_name("0000000002.parquet"))
     with pytest.raises(StoreError, match=r"0000000001\.parquet is missing"):
         report_from(location, archive)
@@ -71,6 +71,6 @@ def test_format_2(sample):
 
 def test_a_store_of_a_later_format_is_refused_by_name(tmp_path):
     with closing(open_store(str(tmp_path / "store.db"))) as store:
-        store.put("experiments", b'{"v": 3, "content": []}')
-        with pytest.raises(InputError, match="format version 3 is unknown"):
+        store.put("experiments", b'{"v": 4, "content": []}')
+        with pytest.raises(InputError, match="format version 4 is unknown"):
             LISTING.read(store)

@@ -152,7 +152,7 @@ def copied(folder, first, second):
 
 
 def all_logs_gone(folder, first, second):
-    for log in {name.partition("/")[0] for name in folder.sizes() if name.endswith(".parquet")} - {"facts"}:
+    for log in {name.partition("/")[0] for name in folder.sizes() if name.endswith(".parquet")} - {"cache"}:
         (folder / log).clear()
     return ".parquet is missing"
 
@@ -164,7 +164,7 @@ def only_the_id_left(folder, first, second):
 
 
 @pytest.mark.parametrize("damage", [missing, cut, changed, copied, all_logs_gone, only_the_id_left])
-def test_damage_is_refused_by_name_although_facts_and_report_are_cached(any_shop, damage, tmp_path):
+def test_damage_is_refused_by_name_although_cache_and_report_are_cached(any_shop, damage, tmp_path):
     shop = any_shop
     for _ in range(2):
         shop.visit(20)
@@ -237,7 +237,7 @@ def test_starting_an_archive_can_be_repeated_after_a_crash(tmp_path, monkeypatch
         Shop(tmp_path / "another.db", tmp_path / "cache", tmp_path / "archive0")
 
 
-def test_only_a_retention_deletes_and_it_reaches_facts_and_stored_reports(any_shop, monkeypatch):
+def test_only_a_retention_deletes_and_it_reaches_cache_and_stored_reports(any_shop, monkeypatch):
     shop = any_shop
     shop.visit()
     shop.report()
@@ -275,7 +275,7 @@ def test_deleting_an_experiment_leaves_no_data_even_if_it_is_cut_short(any_shop,
     housekeeping.purge(shop.storage)
     assert [log for log in logs if list(shop.store.read(log.name, {}))] == []
     assert list(shop.folder.sizes()) == ["archive-id", "manifest"]
-    documents = [file, f"report-{shop.experiment.id}", *(f"facts-{log.name}" for log in logs)]
+    documents = [file, f"report-{shop.experiment.id}", *(f"parts-{log.name}" for log in logs)]
     assert (set(map(shop.store.get, documents)), experiments.LISTING.read(shop.store)) == (
         {None},
         experiments.Listing(),

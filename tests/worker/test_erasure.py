@@ -77,7 +77,7 @@ def test_the_erased_are_in_no_file_or_stored_report(any_shop):
         if seed < 2:
             shop.move()
     log = experiments.log_name(shop.experiment, "impressions")
-    for leftover in ("facts/scratch/of-a-kill/0", "facts/v0/old", f"{log}/x.parquet.1.unfinished", f"{log}/partial"):
+    for leftover in ("cache/scratch/of-a-kill/0", "cache/v0/old", f"{log}/x.parquet.1.unfinished", f"{log}/partial"):
         shop.folder.write(leftover, b"annabel")
     Folder.at(shop.cache).write("v1/from-before-the-archive", b"annabel")
     stored_report = f"report-{shop.experiment.id}"
@@ -121,7 +121,7 @@ def test_a_report_that_an_erasure_overtakes_starts_again_and_leaves_nothing(shop
     assert "annabel" not in shop.stored_text()
 
 
-def test_erasing_over_http_reaches_the_sqlite_file_and_the_facts_beside_it(tmp_path):
+def test_erasing_over_http_reaches_the_sqlite_file_and_the_cache_beside_it(tmp_path):
     store = tmp_path / "store.db"
     with ServiceProcess(str(store)) as service, connect(service) as http:
         trial = Trial(http, metrics=METRICS)
@@ -134,16 +134,16 @@ def test_erasing_over_http_reaches_the_sqlite_file_and_the_facts_beside_it(tmp_p
         before = trial.report()["counts"]
         with closing(open_store(str(store))) as opened:
             erased_batch = next(opened.read("aliases", {})).batch
-        assert "anns-phone" in text_in(Folder.at(tmp_path / "store-db-facts"))
+        assert "anns-phone" in text_in(Folder.at(tmp_path / "store-db-cache"))
         assert http.delete("/v1/units/ann%2F%0A1").json() == {"records": 6}
         on_disk = b"".join(path.read_bytes() for path in tmp_path.glob("store.db*"))
         assert (erased_batch in on_disk, b"anns-phone" in on_disk) == (False, False)
-        assert "anns-phone" not in text_in(Folder.at(tmp_path / "store-db-facts"))
+        assert "anns-phone" not in text_in(Folder.at(tmp_path / "store-db-cache"))
         after = trial.report()["counts"]
     assert [before[name] - after[name] for name in ("impressions", "units", "events")] == [2, 2, 3]
 
 
-def test_erasure_reaches_the_facts_of_every_host_even_one_that_is_down(redis_server, tmp_path, monkeypatch):
+def test_erasure_reaches_the_cache_of_every_host_even_one_that_is_down(redis_server, tmp_path, monkeypatch):
     def start(host):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / host))
         return ServiceProcess(redis_server.url)

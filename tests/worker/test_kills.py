@@ -11,8 +11,8 @@ from contextlib import closing, suppress
 import pytest
 
 from interleave import InputError
-from interleave.analysis import engine
 from interleave.analysis.cluster import runner
+from interleave.analysis.steps import credited
 from interleave.log.folders import Folder
 from interleave_service.launch import ServiceProcess
 from interleave_service.worker import stretches
@@ -26,10 +26,10 @@ KILLS = int(os.environ.get("INTERLEAVE_KILLS", 1))
 # Compacts, merges, archives and reports in small steps without a pause, so that a kill falls inside one of them.
 COMPACTOR = """
 import sys, time
-from interleave.analysis import engine
+from interleave.analysis.steps import credited
 from interleave_service.cli.sources import storage_of
 from interleave_service.worker import housekeeping, lease, reports, stretches
-lease.SECONDS, stretches.STRETCH_BYTES, engine.PARTITION_BYTES = 1.5, 2_000, 50_000
+lease.SECONDS, stretches.STRETCH_BYTES, credited.PARTITION_ROWS = 1.5, 2_000, 100
 with storage_of(sys.argv[1]) as storage:
     with storage.changing():
         print(flush=True)
@@ -37,14 +37,14 @@ with storage_of(sys.argv[1]) as storage:
     while time.monotonic() < deadline:
         reports.Reports(storage).report("search")
         housekeeping.move_to_archive(storage)
-        storage.facts.clear()
+        storage.cache.clear()
 """
 
 
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr(stretches, "STRETCH_BYTES", 8_000)
-    monkeypatch.setattr(engine, "PARTITION_BYTES", 50_000)
+    monkeypatch.setattr(credited, "PARTITION_ROWS", 100)
 
 
 def finish(shop):
@@ -99,7 +99,7 @@ def test_killing_the_s3_server(s3, bucket, tmp_path, small_steps):
             while not killed:
                 shop.move()
                 shop.check()
-                shop.storage.facts.clear()
+                shop.storage.cache.clear()
 
     with closing(shop.store), ThreadPoolExecutor(1) as pool:
         for _ in range(KILLS):

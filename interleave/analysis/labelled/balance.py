@@ -1,10 +1,12 @@
 """Whether a log's teams share the positions evenly. Without rivals, the rule `team` is fair only where they do."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from interleave.analysis.verdict.health import ALPHA, Lean
+from interleave.analysis.verdict.doubts import Doubt, Reread
+from interleave.analysis.verdict.health import ALPHA, Evidence
 from interleave.results.report import Finding
 from interleave.stats import Sums
 from interleave.stats.shares import exceeds, mismatched
@@ -86,17 +88,22 @@ def fault(balances: Sequence[Balance], clicks_only: bool) -> Finding | None:
     return None
 
 
-def leans(balances: Sequence[Balance]) -> Iterator[Lean]:
+def lean(balances: Sequence[Balance]) -> Doubt:
     """A fault takes more evidence than a verdict, so a bent coin could name a winner before it is found."""
-    for each in balances:
-        if each.blind.total and (z_squared := each.blind.z_squared(0.5)) > LEAN**2:
-            side = 2 * each.blind.for_b > each.blind.total
-            finding = Finding(
-                check="exposure",
-                voids=False,
-                evidence=f"{each.names[side]} leads {each.names[not side]}, but it also held more or better "
-                "positions, which could explain that.",
-                cause=f"Chance, or one of these. {_CAUSE}",
-                next_step="Check the mixer's coin. A longer log will tell chance from a fault.",
-            )
-            yield Lean(each.pair, each.pair[side], z_squared, finding)
+
+    def reread(evidence: Evidence, pair: int) -> Iterator[Reread]:
+        sums = evidence.summary.total("credit", 0, pair)
+        for each in (each for each in balances if each.pair == evidence.experiment.pairs[pair] and sums.total):
+            # Position alone can account for no more of a win's z than its own.
+            if (z := math.sqrt(each.blind.z_squared(0.5))) > LEAN:
+                explained = z * math.sqrt(1 + sums.squares(0.5)) / sums.total
+                yield Reread(sums.shifted(math.copysign(explained, 0.5 - each.blind.estimate)))
+
+    return Doubt(
+        name="lean",
+        check="exposure",
+        reread=reread,
+        reading="what its more or better positions could explain is taken off",
+        cause=f"Chance, or one of these. {_CAUSE}",
+        remedy="Check the mixer's coin. A longer log will tell chance from a fault.",
+    )

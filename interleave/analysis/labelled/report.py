@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from interleave.analysis.cluster import Run
 from interleave.analysis.database import database
 from interleave.analysis.engine import report_on
-from interleave.analysis.labelled.balance import TRIMS, fault, leans
+from interleave.analysis.labelled.balance import TRIMS, fault, lean
 from interleave.analysis.labelled.pages import Pages, load
 from interleave.analysis.labelled.teams import rankers_of, stray_finding, strays_of
-from interleave.analysis.local import add_tables, compacted
-from interleave.analysis.question import Question
-from interleave.analysis.verdict.health import Checked
+from interleave.analysis.local import local_log
+from interleave.analysis.question import BUILT_IN, Question, keys_in
+from interleave.analysis.verdict.doubts import Checked
 from interleave.base.errors import InputError
 from interleave.base.times import LATEST
 from interleave.crediting import RULES
@@ -29,7 +29,6 @@ from interleave.readers.reading import Frame
 from interleave.results.report import Finding, Report, Unchecked
 
 OPTIONS = ("columns", "control", "no_team", "context", "cap")
-BUILT_IN = ("hour", "day", "week", "exposure", "query")
 _WITHOUT_RANKS = ("team", "paired", "win")
 
 
@@ -45,13 +44,13 @@ def report_on_labelled(
     run: Run = map,
     scratch: Folder | None = None,
 ) -> Report:
-    """The arguments are those of `analyze`. The facts are kept under `scratch`, which Dask's workers must reach."""
+    """The arguments are those of `analyze`. Its files are kept under `scratch`, which Dask's workers must reach."""
     paths = source if isinstance(source, list | tuple) and source else [source]
     if not (isinstance(source, bytes | Frame) or all(isinstance(each, str | os.PathLike) for each in paths)):
         raise InputError(f"a team-labelled log is a path or a data frame, not {type(source).__name__}")
     if question.credit and RULES[question.credit].built_in and question.credit not in _WITHOUT_RANKS:
         raise InputError(f"the credit rule {question.credit} needs the rankings, which a team-labelled log lacks")
-    by = [part.strip() for key in question.by for part in key.split(",")]
+    by = keys_in(question.by)
     context, no_team = ([each] if isinstance(each, str) else each for each in (context, no_team))
     keys = list(dict.fromkeys([*context, *question.where, *(key for key in by if key not in BUILT_IN)]))
     if question.credit and "context" in RULES[question.credit].sees and not keys:
@@ -76,12 +75,10 @@ def report_on_labelled(
             name=_name(paths[0]), rankers=rankers, design=design, metrics=metrics, offline=[], retire=False
         )
         experiment = replace(create(definition), credit=LOGGED.name if pages.credited else "team")
-        with compacted(experiment, folder=scratch) as facts:
-            for table in pages.records():  # a file for each, or they would wait in memory
-                add_tables(facts, experiment, [table], run)
+        with local_log(pages.records(), scratch) as files:
             db.connection.close()  # its memory goes to the engine
             # A row holds all that came of its slot, so nothing is left to settle.
-            report = report_on(experiment, facts, question, as_of=2 * LATEST, run=run, known=checked)
+            report = report_on(experiment, files, question, as_of=2 * LATEST, run=run, known=checked)
     report = replace(report, method="team_labelled", supply={})
     return report if checked.timed else replace(report, days=[], weeks=[], exposures=[], history=[])
 
@@ -110,7 +107,7 @@ def _checked(pages: Pages, question: Question, rankers: list[str]) -> Checked:
             faults.append(found)
         elif not faults or balances:
             checked = _with_unchecked([_tails(each) for each in faults[:1]], pages)
-            return checked if as_it_is else replace(checked, leans=tuple(leans(balances)))
+            return checked if as_it_is else replace(checked, doubts=(lean(balances),))
     pages.pair(rankers, None)
     return _with_unchecked(faults[:1], pages)
 

@@ -2,11 +2,11 @@
 
 from interleave.analysis.labelled.pages import Pages
 from interleave.base import limits
+from interleave.base.ids import PLACEHOLDERS
 from interleave.readers.labelled import LabelledLog, team_key
 from interleave.results.report import Finding
 
 _CONTROLS = ("_originalranking_", "control", "baseline", "base", "old", "current", "production", "prod")
-_PLACEHOLDERS = ("(not set)", "not set", "(none)", "(other)", "undefined", "unknown", "nil", "[object object]")
 # A third label that meets another on fewer pages than both of these is too rare to be a ranker in the test.
 _STRAY_SHARE, _STRAY_PAGES = 0.01, 200
 
@@ -16,9 +16,9 @@ def strays_of(pages: Pages, control: object) -> list[str]:
     met = pages.with_label if pages.clicks_only else pages.meeting
     keys = {name: team_key(name) for name in pages.log.teams.values()}
     given = None if control is None else team_key(control)
-    likeliest = sorted(keys, key=lambda name: (keys[name] != given, keys[name] in _PLACEHOLDERS, -met[name], name))
+    likeliest = sorted(keys, key=lambda name: (keys[name] != given, keys[name] in PLACEHOLDERS, -met[name], name))
     least = min(_STRAY_SHARE * pages.count, _STRAY_PAGES)
-    return [name for name in likeliest[2:] if keys[name] in _PLACEHOLDERS or met[name] < least]
+    return [name for name in likeliest[2:] if keys[name] in PLACEHOLDERS or met[name] < least]
 
 
 def stray_finding(strays: list[str], pages: Pages) -> Finding:

@@ -2,31 +2,24 @@
 
 from typing import Any
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.analysis.facts.compaction import SUPPLY
-from interleave.analysis.facts.files import MOST_CONTEXT_KEYS
-from interleave.analysis.reporting import (
-    fading,  # noqa: F401 - some only register their checks
-    slices,
-)
-from interleave.analysis.reporting.offline import SampledPage, offline_report, offline_scores, sampled_pages
+from interleave.analysis.reporting import slices
+from interleave.analysis.reporting.answers import listed_keys
+from interleave.analysis.reporting.arms import compare_arms
+from interleave.analysis.reporting.offline import offline_report, offline_scores, sampled_page
 from interleave.analysis.reporting.progress import progress, remaining_by_end
-from interleave.analysis.steps.arms import arm_segments, compare_arms
-from interleave.analysis.steps.attribution import EventStatus
+from interleave.analysis.steps.credited import MOST_CONTEXT_KEYS
 from interleave.analysis.steps.job import Job
-from interleave.analysis.steps.lift import lifts_of
-from interleave.analysis.steps.segments import listed_context_keys
-from interleave.analysis.steps.summarising import EXAMPLES
-from interleave.analysis.summary import Reading, Summary
-from interleave.analysis.verdict import (
-    health,
-    transforms,  # noqa: F401 - some only register their checks
-)
+from interleave.analysis.steps.lists import Listed, Queries, Suspects
+from interleave.analysis.steps.summarising import SUPPLY
+from interleave.analysis.summary import Summary
+from interleave.analysis.verdict import health
+from interleave.analysis.verdict.accounting import accounting, clipped_share, late_events
+from interleave.analysis.verdict.doubts import Checked
 from interleave.analysis.verdict.judging import Judgement, judge
-from interleave.analysis.verdict.leaderboard import standings
+from interleave.analysis.verdict.leaderboard import Standings, standings
 from interleave.crediting.fairness import bias
 from interleave.experiment import DAY, Experiment
 from interleave.metrics import Catalog, Judgments
@@ -44,57 +37,60 @@ from interleave.results.report import (
     Recredited,
     Report,
     Supply,
+    Unchecked,
 )
 from interleave.stats.fixed_horizon import sign_test
+from interleave.stats.lift import LiftSums
+
+_WITHOUT_CLICK = ("without_click", "before_click", "after_unshown_click", "of_misspelled_units")
+_NOTHING_LISTED = Listed({}, [], 0)
 
 
-class Texts(Struct, frozen=True):
-    """What a summary holds only the places of. `examples` gives an impression's id and query by its place."""
+class Judged(Struct, frozen=True):
+    """A verdict, with all that it was made from."""
 
-    sample: list[SampledPage]
-    busiest: dict[str, int]
-    examples: dict[int, tuple[str, str]]
-    context_keys: list[str]
+    job: Job
+    evidence: health.Evidence
+    contest: Standings
+    unchecked: list[Unchecked]
+    queries: dict[int, Queries]
+    days_run: float
 
 
-def look_up(job: Job, summary: Summary) -> Texts:
-    reader, least = job.reader, health.DOMINANT_SHARE * summary.count("impressions")
-    busiest = [(-held, place) for held, _, place in summary.top("units") if -held >= least]
-    units = reader.impressions_at(np.array([place for _, place in busiest], np.int64), ["unit_id"])
-    places = _example_places(summary, list(range(len(job.experiment.pairs))))
-    examples = reader.impressions_at(np.array(places, np.int64), ["id", "query"])
-    return Texts(
-        sample=list(sampled_pages(summary, reader)) if job.experiment.offline else [],
-        busiest=dict(zip(units.unit_id.to_pylist(), (held for held, _ in busiest))),
-        examples=dict(zip(places, zip(examples.id.to_pylist(), examples.query.to_pylist()))),
-        context_keys=sorted(listed_context_keys(reader)),
+def judged(job: Job, summary: Summary, whole: Summary, suspects: Suspects, known: Checked) -> Judged:
+    experiment, days_run = job.experiment, (job.end - job.start) / DAY * known.timed
+    evidence = health.Evidence(
+        experiment=experiment,
+        summary=summary,
+        counts=_counts(summary, whole),
+        supply=_supply(experiment, summary),
+        busiest=suspects.busiest,
+        departures=health.departures(experiment, summary),
+        whole=whole,
+        scripted=suspects.scripted,
+    )
+    late = [late_events(experiment, job.awaited)] if job.awaited else []
+    findings, unchecked = health.run_checks(evidence, [*known.results, *late], known.replaces)
+    judgement = judge(evidence, findings, days_run, job.look(0), known.doubts)
+    return Judged(
+        job, evidence, standings(evidence, judgement, days_run, job.look(0)), unchecked, suspects.queries, days_run
     )
 
 
 def build_report(
-    job: Job,
-    summary: Summary,
-    texts: Texts,
-    judgments: Judgments | None,
-    catalog: Catalog | None,
-    known: health.Checked,
+    found: Judged, listed: Listed = _NOTHING_LISTED, judgments: Judgments | None = None, catalog: Catalog | None = None
 ) -> Report:
-    experiment, days_run = job.experiment, (job.end - job.start) / DAY * known.timed
-    rankers, counts, supply = experiment.rankers, _counts(summary), _supply(experiment, summary)
-    evidence = health.Evidence(
-        experiment, summary, counts, supply, texts.busiest, health.departures(experiment, summary)
-    )
-    findings, unchecked = health.run_checks(evidence, known)
-    judged = judge(evidence, findings, days_run, job.look(0), known.leans)
-    contest = standings(evidence, judged, days_run, job.look(0))
-    judged, leading = contest.judged, contest.shown
+    job, evidence, contest, days_run = found.job, found.evidence, found.contest, found.days_run
+    experiment, summary, whole, counts = job.experiment, evidence.summary, evidence.whole, evidence.counts
+    rankers, judged, leading = experiment.rankers, contest.judged, contest.shown
     verdict, winner = judged.outcome.verdict, None if judged.outcome.winner is None else rankers[judged.outcome.winner]
 
     shown = _asked_pair(job) or leading
     pair, pair_alpha = experiment.pairs.index(shown), experiment.alpha / len(experiment.pairs)
     names, preference = (rankers[shown[0]], rankers[shown[1]]), judged.preferences[shown]
     metrics = [_metric(job, summary, number, pair) for number in range(len(experiment.metrics))]
-    scores = offline_scores(experiment, texts.sample, judgments, catalog, leading[1])
+    sample = [sampled_page(page, at < listed.uniform) for at, page in enumerate(listed.sample) if experiment.offline]
+    scores, keys = offline_scores(experiment, sample, judgments, catalog, leading[1]), listed_keys(whole)
     report = Report(
         experiment=experiment.name,
         state=experiment.state,
@@ -114,34 +110,34 @@ def build_report(
         counts=counts,
         contested_share=counts.contested_impressions / max(1, summary.count("mixed")),
         days_run=days_run,
-        remaining=remaining_by_end(job, counts.impressions, judged.remaining) if verdict == "undecided" else None,
+        remaining=remaining_by_end(job, whole.count("planned"), judged.remaining) if verdict == "undecided" else None,
         look=job.look(0),
-        end=progress(job, summary, judged),
+        end=progress(job, summary, whole.count("planned"), judged),
         health=sorted(judged.findings, key=lambda finding: not finding.voids),
-        unchecked=unchecked,
-        supply=supply,
+        unchecked=found.unchecked,
+        supply=evidence.supply,
+        accounting=accounting(experiment, whole),
+        early_winner=None if judged.early is None else rankers[judged.early],
         metrics=metrics,
         lift_caveat=lift.CAVEAT if METHODS[experiment.method].whole_pages else None,
         leaderboard=contest.leaderboard,
         pairs=_pairs(experiment, judged),
         beaten=[rankers[loser] for loser in sorted({sum(met) - won for met, won in judged.won.items()})],
         offline=offline_report(scores, summary, verdict, winner),
-        arms=_arms(job, summary, findings),
+        arms=_arms(job, summary, judged.findings),
         history=slices.history(summary, pair, pair_alpha, job.look()),
         days=slices.days(summary, pair, pair_alpha),
         exposures=slices.stages(summary, "exposure", pair, pair_alpha),
         weeks=slices.stages(summary, "week", pair, pair_alpha),
-        context_keys=texts.context_keys[:MOST_CONTEXT_KEYS],
-        more_context_keys=len(texts.context_keys) > MOST_CONTEXT_KEYS,
-        segmented_by=",".join(job.question.by) or None,
-        segments=slices.segments(job.question, summary, pair, pair_alpha),
-        segment_metric=experiment.metrics[job.asked_metric].event,
-        segment_count=summary.count("segments_found", pair),
-        segment_offset=job.question.offset,
-        queries=dict(zip(names, slices.queries(summary, pair, pair_alpha))),
+        context_keys=keys[:MOST_CONTEXT_KEYS],
+        more_context_keys=len(keys) > MOST_CONTEXT_KEYS,
+        segmented_by=None,
+        segments=[],
+        segment_metric=experiment.metrics[0].event,
+        queries=dict(zip(names, slices.queries(found.queries.get(pair, Queries()), pair_alpha))),
         fixed_horizon=sign_test(metrics[0].wins, metrics[0].losses),
         exploratory=_recredited(job, summary, pair),
-        examples=[texts.examples[place] for place in _example_places(summary, [pair])[:EXAMPLES]],
+        examples=[(page.id, page.query) for page in listed.examples.get(pair, [])],
     )
     # The verdict's sentence is about the leading pair, whichever is shown.
     lead, between = judged.preferences[leading], (rankers[leading[0]], rankers[leading[1]])
@@ -149,8 +145,8 @@ def build_report(
     told = replace(
         report, between=between, preference=lead.estimate, interval=lead.interval, metrics=[deciding, *metrics[1:]]
     )
-    found, next_step = headline(told, experiment, judged.withheld)
-    return replace(report, summary=found, next_step=next_step)
+    result, next_step = headline(told, experiment, judged.withheld, (job.start, job.end) if days_run else None)
+    return replace(report, summary=result, next_step=next_step)
 
 
 def _asked_pair(job: Job) -> tuple[int, int] | None:
@@ -158,15 +154,14 @@ def _asked_pair(job: Job) -> tuple[int, int] | None:
     return (numbers[0], numbers[1]) if numbers else None
 
 
-def _example_places(summary: Summary, pairs: list[int]) -> list[int]:
-    credited = [place for pair in pairs for *_, place in summary.top("examples", pair)]
-    return list(dict.fromkeys(credited + summary.samples["uniform"].places()[:EXAMPLES]))
-
-
-def _counts(summary: Summary) -> Counts:
-    given = {name: summary.count(name) for name in Counts.__struct_fields__}
-    events = given["events_without_impression"] + sum(summary.count(f"events_{each.name}") for each in EventStatus)
-    return Counts(**given | {"events": events, "contested_impressions": summary.count("contested")})
+def _counts(summary: Summary, whole: Summary) -> Counts:
+    events = {f"events_{status}": count for (status,), count in summary.counted_by("events").items()}
+    given = {name: events.get(name, summary.count(name)) for name in Counts.__struct_fields__}
+    given |= {"events": sum(events.values()), "contested_impressions": summary.count("contested")}
+    given["events_without_click"] = sum(summary.count("events", status) for status in _WITHOUT_CLICK)
+    for (records, *_), count in whole.counted_by("refused").items():
+        given[f"dropped_{records}"] += count
+    return Counts(**given)
 
 
 def _supply(experiment: Experiment, summary: Summary) -> dict[str, Supply]:
@@ -180,7 +175,7 @@ def _supply(experiment: Experiment, summary: Summary) -> dict[str, Supply]:
     return supply
 
 
-def _estimate(job: Job, summary: Summary, reading: Reading, metric: int, pair: int) -> dict[str, Any]:
+def _estimate(job: Job, summary: Summary, reading: str, metric: int, pair: int) -> dict[str, Any]:
     sums = summary.total(reading, metric, pair)
     look = job.look(metric if reading == "credit" else None)
     return slices.estimate(sums.preference(job.experiment.alpha, len(job.experiment.pairs), look))
@@ -192,13 +187,23 @@ def _metric(job: Job, summary: Summary, number: int, pair: int) -> MetricResult:
         fields = _estimate(job, summary, "provisional", number, pair)
         provisional = Provisional(impressions=waiting, settles=job.end + metric.seconds, **fields)
     wins, losses, ties = (summary.count("wins", number, pair, sign) for sign in (1, -1, 0))
-    fields = _estimate(job, summary, "credit", number, pair) | lifts_of(job, summary, number, pair)
+    fields = _estimate(job, summary, "credit", number, pair) | _lifts(job, summary, number, pair)
     if metric.transform:
         fields["by_value"] = Estimate(**_estimate(job, summary, "by_value", number, pair))
     fields["better"] = metric.better or "more"
     fields["added"] = job.experiment.added_metrics.get(metric.event)
     fields["look"] = job.look(number)
+    fields["clipped"] = clipped_share(summary, number) if metric.cap else None
     return MetricResult(event=metric.event, wins=wins, losses=losses, ties=ties, provisional=provisional, **fields)
+
+
+def _lifts(job: Job, summary: Summary, metric: int, pair: int) -> dict[str, Any]:
+    """By their fields in a `MetricResult`. The pairs share the error rate, as one is picked for its result."""
+    alpha, lifts = job.experiment.alpha / len(job.experiment.pairs), {}
+    for (field, *key), sums in summary.lifts.items():
+        if key == [metric, pair]:  # rounded, since the last digits depend on the order of addition
+            lifts[field] = LiftSums.from_totals([float(f"{each:.12g}") for each in sums.totals]).lift(alpha)
+    return lifts
 
 
 def _pairs(experiment: Experiment, judged: Judgement) -> list[Pair]:
@@ -218,11 +223,8 @@ def _arms(job: Job, summary: Summary, findings: list[Finding]) -> Arms | None:
     if len(experiment.arms) == 1:
         return None
     mismatched = any(finding.check == "sample_ratio" for finding in findings)
-    units = {arm: summary.count("arm", arm) for arm in experiment.arms}
-    if mismatched:
-        return Arms(units=units, comparisons=[])
-    segments, count = arm_segments(job, summary)
-    return Arms(units=units, comparisons=compare_arms(experiment, summary), segments=segments, segment_count=count)
+    comparisons = [] if mismatched else compare_arms(experiment, lambda arm, term: summary.amount("arm", arm, term))
+    return Arms(units={arm: summary.count("arm", arm, 0) for arm in experiment.arms}, comparisons=comparisons)
 
 
 def _recredited(job: Job, summary: Summary, pair: int) -> Recredited | None:

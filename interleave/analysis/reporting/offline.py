@@ -1,37 +1,24 @@
 """Offline metrics from the logged rankings, and whether they agree with users."""
 
-from collections.abc import Iterator
-
 import msgspec
-import numpy as np
 
-from interleave.analysis.facts.files import FactReader
-from interleave.analysis.facts.pages import RANKING_COLUMNS, lengths_of, rankings_of
 from interleave.analysis.summary import Summary
 from interleave.experiment import Experiment
 from interleave.metrics import Catalog, Judgments, Logged, Offline, parse_metric, score_logged
 from interleave.metrics.leaders import leader
 from interleave.mixing import PINNED
+from interleave.records import Impression
 from interleave.render.sentences import agreement
 from interleave.results.report import OfflineReport, Verdict
 
 SampledPage = tuple[tuple[int, int], Logged]  # with the indexes of its pair
-_DETAILS = ("teams", "baseline", "challenger", "query", "unit_id", "depth")
 
 
-def sampled_pages(summary: Summary, reader: FactReader) -> Iterator[SampledPage]:
-    uniform = summary.samples["uniform"].places()
-    places = list(dict.fromkeys(uniform + (summary.samples["judged"].places() if "judged" in summary.samples else [])))
-    pages = reader.impressions_at(np.array(places, np.int64), (*RANKING_COLUMNS, *_DETAILS))
-    pairs = zip(pages.baseline.tolist(), pages.challenger.tolist())
-    teams, lengths, asked = pages.teams.to_pylist(), np.maximum(lengths_of(pages), 0), pages.depth[:, None]
-    pinned = np.array([each.count(PINNED.encode()) for each in teams], np.intp)[:, None]
-    complete = (asked == 0) | (lengths + pinned < asked)
-    depths = np.maximum(np.array(list(map(len, teams)), np.intp), lengths.max(axis=1, initial=0))
-    texts, representative = (pages.query.to_pylist(), pages.unit_id.to_pylist()), np.arange(len(pages)) < len(uniform)
-    return zip(
-        pairs, map(Logged, *texts, rankings_of(pages), depths.tolist(), complete.tolist(), representative.tolist())
-    )
+def sampled_page(page: Impression, representative: bool) -> SampledPage:
+    lengths, pinned = [len(ranking or ()) for ranking in page.rankings], page.teams.count(PINNED)
+    complete = [not page.depth or length + pinned < page.depth for length in lengths]
+    logged = Logged(page.query, page.unit, page.rankings, max(len(page.teams), *lengths), complete, representative)
+    return (page.baseline, page.challenger), logged
 
 
 def offline_scores(

@@ -12,14 +12,15 @@ from interleave.results.progress import FadedLead, Progress
 from interleave.results.report import Remaining
 
 
-def progress(job: Job, summary: Summary, judged: Judgement) -> Progress | None:
+def progress(job: Job, summary: Summary, planned: int, judged: Judgement) -> Progress | None:
+    """`planned` counts the impressions as the end does: with those that are excluded or filtered out."""
     experiment, span = job.experiment, job.span
     if experiment.end is None:
         return None
     days, day = experiment.end.days, None
     closes = [span.closes(metric) for metric in experiment.metrics]
     changes = [span.cutoff, *closes]
-    if days and span.hours:
+    if days and planned:
         # Once the traffic has failed to last until the end, only the days that had some count.
         until = job.as_of if span.reached or job.as_of < span.cutoff else job.end
         day = min(math.ceil(days), math.floor(max(0.0, _days_run(job, until))) + 1)
@@ -29,7 +30,7 @@ def progress(job: Job, summary: Summary, judged: Judgement) -> Progress | None:
         days=days,
         impressions=experiment.end.impressions,
         day=day,
-        impressions_so_far=summary.count("impressions"),
+        impressions_so_far=planned,
         over=job.is_over,
         ends=span.cutoff if known else None,
         final_look=closes[0] if known else None,

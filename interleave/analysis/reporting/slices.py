@@ -6,11 +6,10 @@ from typing import Any
 
 import msgspec
 
-from interleave.analysis.question import Question
-from interleave.analysis.steps.segments import spelled
+from interleave.analysis.steps.lists import Queries
 from interleave.analysis.summary import Summary, rounded
 from interleave.experiment import DAY
-from interleave.results.report import Estimate, Look, Segment, Slice
+from interleave.results.report import Estimate, Look, Slice
 from interleave.stats import Preference, Sums
 from interleave.stats.fading import STAGES
 from interleave.stats.sequential import LookKind
@@ -39,24 +38,9 @@ def stages(summary: Summary, scale: str, pair: int, alpha: float) -> list[Slice]
     return _slices([(STAGES[stage], sums) for stage, sums in summary.by_period(scale, pair).items()], alpha)
 
 
-def segments(question: Question, summary: Summary, pair: int, alpha: float) -> list[Segment]:
-    """The page that was asked for. Impressions without a key have the value "". All segments share the error rate."""
-    found = []
-    for _, segment, sums in summary.top("segments", pair)[question.offset :]:
-        label, values = spelled(question.by, segment)
-        preference = rounded(Sums(*sums)).preference(alpha, summary.count("segments", pair))
-        found.append(Segment(label=label, values=values, **estimate(preference)))
-    return found
-
-
-def queries(summary: Summary, pair: int, alpha: float) -> list[list[Slice]]:
+def queries(found: Queries, alpha: float) -> list[list[Slice]]:
     """Those that favour A most, and B. Their intervals allow for being picked out of all queries."""
-    among = summary.count("queries", pair)
-    return [_slices(_labelled(summary, side, pair), alpha, among) for side in ("queries_for_a", "queries_for_b")]
-
-
-def _labelled(summary: Summary, name: str, pair: int) -> list[tuple[str, Sums]]:
-    return [(label, Sums(*sums)) for _, label, sums in summary.top(name, pair)]
+    return [_slices(side, alpha, found.count) for side in found.leading]
 
 
 def _slices(groups: list[tuple[str, Sums]], alpha: float, among: int = 0) -> list[Slice]:

@@ -1,42 +1,67 @@
-"""What every partition of one analysis is given."""
+"""What a report is about, as each of its tasks is told."""
 
-import numpy as np
+import math
+
+import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
-from interleave.analysis.facts.files import FactReader
-from interleave.analysis.facts.rows import Column
-from interleave.analysis.question import Question
-from interleave.analysis.steps.persons import Persons
+from interleave.analysis.database import Database
+from interleave.analysis.question import BUILT_IN, Question
 from interleave.analysis.steps.planned_span import Span
-from interleave.analysis.steps.shuffle import Shuffle
-from interleave.analysis.verdict.crowding import TAKEN
-from interleave.crediting import RULES, Rule
-from interleave.crediting.rules import LOGGED
-from interleave.experiment import CLICK, Experiment
+from interleave.analysis.summary import Summary
+from interleave.experiment import CLICK, DAY, Experiment
+from interleave.stats.fading import STAGES
 from interleave.stats.sequential import LookKind
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    """`start`, `end` and `as_of` are known only once the impressions have been read."""
+    """Its pages were served in `hours`, from `start` to `end`. `context_keys` are those that the log has.
+
+    Without `excluding`, the experiment's exclusions count after all. `awaited` is a last stretch of pages whose events
+    have not come.
+    """
 
     experiment: Experiment
     question: Question
-    reader: FactReader
-    shuffle: Shuffle
-    persons: Persons
-    judged: pa.Array
-    span: Span = Span()
+    span: Span
+    as_of: float
+    excluding: bool = True
+    context_keys: frozenset[str] = frozenset()
+    judged: tuple[str, ...] = ()
+    awaited: tuple[float, float] | None = None
+    hours: Summary = msgspec.field(default_factory=Summary)
     start: float = 0.0
     end: float = 0.0
-    as_of: float = 0.0
+
+    def set_up(self, db: Database) -> None:
+        """Make the views `asked_pages` and `asked_credits`."""
+        question = self.question
+        db.shape |= {
+            "filters": question.filters.keys(),
+            "conditions": len(question.where),
+            "excluding": self.excluding,
+            "judged": bool(self.judged),
+            "by": [key if key in self.built_in_keys else "context" for key in question.by],
+        }
+        db.parameters |= question.filters | {
+            "exclude_units": list(question.exclude_units),
+            "settled_until": [*self.settled_until, math.inf],  # the last is for clicks beside the metrics
+            "checks_close": self.span.closes(self.experiment.metrics[0]),
+            # Weeks are counted from the day of the first impression, so that all but the last are whole.
+            "first_day": int(self.start // DAY),
+            "stages": list(STAGES),
+        }
+        for number, (key, value) in enumerate(question.where.items()):
+            db.parameters |= {f"key_{number}": key, f"value_{number}": value}
+        db.parameters |= {f"by_{number}": key for number, key in enumerate(question.by)}
+        db.connection.register("judged", pa.table({"query": pa.array(self.judged, pa.string())}))
+        db.run("asked")
 
     @property
-    def rules(self) -> dict[str, Rule]:
-        """By the column that holds their credit."""
-        names = {"credit": self.experiment.credit, "recredited": self.question.credit}
-        rules = {column: LOGGED if name == LOGGED.name else RULES[name] for column, name in names.items() if name}
-        return rules | {"taken": TAKEN} if self.experiment.multileaved else rules
+    def built_in_keys(self) -> list[str]:
+        """Of the keys in `by`. A context key of the same name comes first."""
+        return [key for key in self.question.by if key in BUILT_IN and key not in self.context_keys]
 
     @property
     def is_over(self) -> bool:
@@ -47,7 +72,7 @@ class Job(Struct, frozen=True, kw_only=True):
         """That of a metric's own result. All other readings, and a filtered report, only ever take early ones."""
         if self.experiment.end is None:
             return "any"
-        if metric is None or self.question.filters or not self.is_over:
+        if metric is None or self.question.filters or not self.is_over or self.awaited:
             return "early"
         return "final" if self.as_of >= self.span.closes(self.experiment.metrics[metric]) else "early"
 
@@ -59,13 +84,5 @@ class Job(Struct, frozen=True, kw_only=True):
 
     @property
     def settled_until(self) -> list[float]:
-        """For each metric, the time of the latest impression that counts.
-
-        Until a window closes, the ranker whose events come sooner would lead.
-        """
-        metrics = self.experiment.metrics
-        return [float("inf") if each.event == CLICK else self.as_of - each.seconds for each in metrics]
-
-    def is_settled(self, time: Column, metric: Column) -> Column:
-        """For each row, whether an impression at that time counts for that metric yet."""
-        return np.asarray(time <= np.array(self.settled_until)[metric])
+        """For each metric, the time of the latest impression that counts."""
+        return [math.inf if each.event == CLICK else self.as_of - each.seconds for each in self.experiment.metrics]

@@ -1,36 +1,46 @@
-"""A person is all the units that aliases join, however indirectly. A guest keeps its first account."""
+"""A person is all the units that aliases join, however indirectly."""
+
+import math
 
 import numpy as np
+import pyarrow as pa
 from msgspec import Struct
 
-from interleave.analysis.facts.keys import find_keys, number_keys
-from interleave.analysis.facts.rows import Column, Rows, earliest
+from interleave.analysis.database import Database
+
+MOST_GUESTS = 50  # of one account; more are taken for strangers who share its id
 
 
 class Persons(Struct, frozen=True):
-    """The keys of the units that have an alias, each with the key of its person: that of one of its units."""
+    """`joined` gives the `person` of each `unit` with an alias. In `shared`, a `guest`'s `account` joins nobody."""
 
-    units: Column
-    persons: Column
+    joined: pa.Table
+    shared: pa.Table
 
     @classmethod
-    def of(cls, aliases: Rows) -> "Persons":
-        if not len(aliases):
-            return cls(aliases.key, aliases.key)
-        from scipy.sparse import coo_array, csgraph
+    def of(cls, db: Database, until: float = math.inf) -> "Persons":
+        """From the view `aliases`, up to this time."""
+        links = db.rows("persons", most_guests=MOST_GUESTS, aliases_until=until).to_arrow_table()
+        shared = links.filter(links["shared"]).select(["guest", "account"])
+        links = links.filter(~np.asarray(links["shared"], bool))
+        coded = pa.chunked_array(links["guest"].chunks + links["account"].chunks, pa.string())
+        units = coded.combine_chunks().dictionary_encode()
+        guest, account = np.split(units.indices.to_numpy(), 2)
+        person = units.dictionary.take(_ends(guest, account, len(units.dictionary)))
+        return cls(pa.table({"unit": units.dictionary, "person": person}), shared)
 
-        guest, first = number_keys(aliases.key)
-        aliases = aliases[earliest(guest, aliases.time, len(first))]
-        keys = np.concatenate([aliases.key, aliases.account])
-        number, first = number_keys(keys)
-        links = coo_array((np.ones(len(aliases), bool), tuple(np.split(number, 2))), shape=(len(first), len(first)))
-        person = csgraph.connected_components(links, directed=False)[1]
-        units = keys[first]
-        return cls(units, units[np.unique(person, return_index=True)[1][person]])
+    def register(self, db: Database) -> None:
+        db.connection.register("persons", self.joined)
+        db.connection.register("shared", self.shared)
 
-    def __call__(self, units: Column) -> Column:
-        """Each unit's person."""
-        if not len(self.units):
-            return units
-        found = find_keys(units, self.units)
-        return np.where(found >= 0, self.persons[found], units)
+
+def _ends(guest: np.ndarray, account: np.ndarray, count: int) -> np.ndarray:
+    """Where each unit's chain of accounts ends, or the lowest unit of the circle that it runs into.
+
+    Each round doubles the links followed. A recursive query would take a round for every link.
+    """
+    ahead, lowest = np.arange(count), np.arange(count)
+    ahead[guest] = account
+    for _ in range(count.bit_length()):
+        lowest, ahead = np.minimum(lowest, lowest[ahead]), ahead[ahead]
+    return np.asarray(lowest[ahead])

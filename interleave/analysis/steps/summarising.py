@@ -1,63 +1,108 @@
-"""The third step: a partition of persons becomes a summary."""
+"""Step 4: a partition of the credited events becomes a summary of what a report is about."""
 
-from collections.abc import Hashable
+from collections import Counter
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 
-from interleave.analysis.facts.rows import Column, Rows, lowest, runs
-from interleave.analysis.steps.arms import arm_sums
-from interleave.analysis.steps.attribution import attribute
-from interleave.analysis.steps.credit_sums import over_time, totals, wins
-from interleave.analysis.steps.credits import credits_of
-from interleave.analysis.steps.fewer import engagement_sums
+from interleave.analysis.database import Database
 from interleave.analysis.steps.job import Job
-from interleave.analysis.steps.labels import send_labelled
-from interleave.analysis.steps.lift import lift_sums
-from interleave.analysis.steps.stages import exposure_stages, stage_sums
-from interleave.analysis.steps.traffic import event_counts, visit_counts
-from interleave.analysis.summary import Reading, Summary, Top
+from interleave.analysis.summary import Summary, Times, times_of
+from interleave.experiment import DAY
+from interleave.mixing import METHODS
+from interleave.stats import Sums
+from interleave.stats.fading import STAGES, WEEK, cut_totals
+from interleave.stats.lift import LiftSums
+from interleave.stats.units import unit_terms
 
-EXAMPLES = 10
+LOOKS = 60
+MOST_SEARCHES = 100  # of a unit, so that a bot can neither move the lift nor keep its interval wide
+SUPPLY = ("full", "short", "empty", "failed")
 
 
-def summarise_persons(job: Job, number: int) -> Summary:
-    people = attribute(job, number)
-    credits = credits_of(job, people.touches, people.slots)
-    is_settled = job.is_settled(credits.time, credits.metric)
-    settled = credits[is_settled]
-    settled = settled.with_(stage=exposure_stages(job, number, people, settled))
-    deciding = settled[settled.metric == 0]
-    send_labelled(
-        job, number, settled[settled.metric == job.asked_metric] if job.asked_metric else deciding, people.touches
+def asked_hours(job: Job, db: Database) -> Summary:
+    job.set_up(db)
+    return Summary(hours=times_of(("pages", *row) for row in db.run("asked_hours").fetchall()))
+
+
+def summarise(job: Job, db: Database) -> Summary:
+    job.set_up(db)
+    return reduce(add, (step(job, db) for step in (_traffic, _preferences, _stages, _lifts, _arms)))
+
+
+def _traffic(job: Job, db: Database) -> Summary:
+    experiment, counts = job.experiment, Counter[Any]()
+    supplies, votes, statuses, [totals] = db.results("traffic")
+    for (name, *_), total in zip(db.connection.description, totals):
+        counts[tuple(int(word) if word.isdigit() else word for word in name.split())] = total or 0
+    for pair, supply, contested, count in supplies:
+        counts["mixed",] += count
+        counts["contested",] += count * contested
+        met = range(len(supply)) if experiment.multileaved else experiment.pairs[pair]
+        for ranker, state in zip(met, supply):
+            counts["supply", ranker, SUPPLY[int(state)]] += count
+        if experiment.retire:
+            counts["duels", *met, "contested" if contested else "lacking" if int(supply) else "same"] += count
+    for position, team, count in votes:
+        counts["exposure", position, team] = count
+    for status, metric, count, clipped in statuses:
+        counts["events", status] += count
+        if status == "counted":
+            counts["counted", metric], counts["clipped", metric] = count, clipped or 0
+    return Summary(counts=dict(counts))
+
+
+def _preferences(job: Job, db: Database) -> Summary:
+    look_seconds = max((job.end - job.start) / LOOKS, 1e-3)
+    totals, apart, wins, periods, looks = db.results(
+        "preferences", start=job.start, look_seconds=look_seconds, looks=LOOKS
     )
-    readings: dict[Reading, tuple[Rows, Column]] = {
-        "credit": (settled, settled.credit),
-        "covered": (deciding, deciding.credit + deciding.lone),
-    }
-    if min(job.settled_until) < job.end:
-        readings["provisional"] = (credits, credits.credit)
-    if job.experiment.multileaved:
-        readings["taken"] = (deciding, deciding.taken)
-    if job.question.credit:
-        readings["recredited"] = (deciding, deciding.recredited)
-    if any(metric.transform for metric in job.experiment.metrics):
-        by_value = credits_of(job, people.touches, people.slots.with_(scale=people.slots.value))
-        readings["by_value"] = (settled, by_value.credit[is_settled])
-    parts = [totals(reading, rows, credit) for reading, (rows, credit) in readings.items()]
-    parts += [wins(job, settled), over_time(job, deciding), _examples(credits, people.touches), lift_sums(job, people)]
-    parts.append(stage_sums(job, deciding))
-    parts.append(engagement_sums(job, people, settled))
-    return sum(parts, visit_counts(job, people) + event_counts(job, people) + arm_sums(job, number, people))
+    summary = Summary()
+    for metric, pair, provisional, *readings in totals:
+        summary.sums["provisional", metric, pair] = Sums(*provisional)
+        for reading, (sums, changed) in zip(db.shape["readings"], readings):
+            summary.sums[reading.name, metric, pair] = Sums(*sums)
+            summary.counts["changed", reading.name, metric, pair] = changed or 0
+    for name, metric, pair, sums in apart:
+        summary.sums[name, metric, pair] += Sums(*sums)
+    summary.counts.update({("wins", metric, pair, sign): count for metric, pair, sign, count in wins})
+    summary.periods.update({(name, pair, number): Sums(*sums) for name, pair, number, sums in periods})
+    for pair, look, after, before, *times in looks:
+        summary.periods["look", pair, look] = Sums(*after) - Sums(*before)
+        summary.looks[pair, look] = Times(*times)
+    return summary
 
 
-def _examples(credits: Rows, touches: Rows) -> Summary:
-    """The latest impressions with credit on each pair."""
-    tops: dict[Hashable, Top] = {}
-    earned = credits.only("pair", "time", "touch")[(credits.credit != 0) & (credits.metric == 0)]
-    for rows in np.split(np.arange(len(earned)), runs(earned.pair)[1][1:]) if len(earned) else ():
-        tie_break = touches.tie_break[earned.touch[rows]]
-        latest = earned[rows[lowest(-earned.time[rows], tie_break, EXAMPLES)]]
-        columns = (-latest.time, touches.tie_break[latest.touch], touches.place[latest.touch])
-        entries = list(zip(*(each.tolist() for each in columns)))
-        tops["examples", int(latest.pair[0])] = Top(EXAMPLES, entries)
-    return Summary(tops=tops)
+def _stages(job: Job, db: Database) -> Summary:
+    summary = Summary()
+    weeks = int((min(job.end, job.settled_until[0]) - job.start // DAY * DAY + DAY / 2) // WEEK)
+    for scale in ("exposure", "week") if weeks > 1 else ("exposure",):
+        units = db.run("stages", {"scale": scale}, weeks=weeks).fetchnumpy()
+        for pair in np.unique(units["pair"]).tolist():
+            own = units["pair"] == pair
+            for_b, either = (np.stack([units[f"{side}_{at}"][own] for at in range(len(STAGES))]) for side in "bt")
+            for stage in np.flatnonzero(either.any(axis=1)).tolist():
+                terms = unit_terms(for_b[stage], either[stage])
+                summary.periods[scale, pair, stage] = Sums(*(float(each.sum()) for each in terms))
+            summary.cuts[scale, pair] = cut_totals(for_b, either, np.asarray(units["pages"][own]))
+    return summary
+
+
+def _lifts(job: Job, db: Database) -> Summary:
+    summary = Summary()
+    for number, metric in enumerate(job.experiment.metrics if METHODS[job.experiment.method].whole_pages else ()):
+        units = db.run("lift", metric=number, most_searches=MOST_SEARCHES).fetchnumpy()
+        for pair in np.unique(units["pair"]).tolist():
+            for name, gain in ({"lift": "value"} | ({"count_lift": "events"} if metric.cap else {})).items():
+                columns = (units[f"{each}_{side}"][units["pair"] == pair] for side in "ab" for each in (gain, "size"))
+                summary.lifts[name, number, pair] = LiftSums.of(*columns)
+    return summary
+
+
+def _arms(job: Job, db: Database) -> Summary:
+    if len(job.experiment.arms) == 1:
+        return Summary()
+    arms = db.run("arms", {"by": []}).execute("SELECT arm, terms FROM arm_units").fetchall()
+    return Summary(counts={("arm", arm, at): term for arm, terms in arms for at, term in enumerate(terms)})

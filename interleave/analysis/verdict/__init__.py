@@ -1,1 +1,3 @@
-"""From a summary to a verdict: health checks, the decision between rankers, and who retires."""
+"""Health checks, doubts and the verdict."""
+
+from interleave.analysis.verdict import accounting, fading, fewer, transforms  # noqa: F401 - these register checks

@@ -1,26 +1,31 @@
 """Health checks. Those that can void a verdict count units, and allow for being watched."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from msgspec import Struct
 
-from interleave.analysis.facts.compaction import EXPOSURE_POSITIONS
 from interleave.analysis.summary import HOUR, Summary
 from interleave.base.registry import Registry
 from interleave.experiment import Experiment
 from interleave.render.figures import moment
 from interleave.results.report import Counts, Finding, Supply, Unchecked
-from interleave.stats import MOST_IMPRESSIONS
-from interleave.stats.shares import exceeds, mismatched
+from interleave.stats import MOST_IMPRESSIONS, Sums
+from interleave.stats.shares import EXPOSURE_POSITIONS, exceeds, mismatched
 from interleave.stats.spans import FEWEST_PERIODS, Departure, departure
 
 ALPHA = 0.001  # of each test, over all looks
 DOMINANT_SHARE = 0.1
-MEND_COVERAGE = "Fix its failures and short rankings, and start anew."
 
 
 class Evidence(Struct, frozen=True):
-    """What a check may look at. `busiest` gives the impressions of the units that have most, by their ids."""
+    """What a check or a doubt may look at.
+
+    Attributes:
+        summary: The sums of the pages that the report is about.
+        whole: The counts of the whole log.
+        busiest: The impressions of the units that have most, by their ids.
+        scripted: By the index of a pair, the queries whose pages nearly all go one way, with their sums and pages.
+    """
 
     experiment: Experiment
     summary: Summary
@@ -28,6 +33,8 @@ class Evidence(Struct, frozen=True):
     supply: dict[str, Supply]
     busiest: dict[str, int]
     departures: dict[tuple[int, int], Departure]
+    whole: Summary
+    scripted: dict[int, list[tuple[str, Sums, int]]]
 
 
 Check = Callable[[Evidence], Iterable[Finding | Unchecked]]
@@ -40,30 +47,10 @@ def health_check(check: Check) -> Check:
     return check
 
 
-class Lean(Struct, frozen=True):
-    """Clicks by position alone would put the ranker `ahead` of the other in its `pair`, with this z²."""
-
-    pair: tuple[int, int]
-    ahead: int
-    z_squared: float
-    finding: Finding
-
-
-class Checked(Struct, frozen=True):
-    """What is known of a log before the engine reads it. It takes the place of the checks named in `replaces`.
-
-    Where it is not `timed`, its times give only an order. `leans` are too slight to void it, and may hold a win back.
-    """
-
-    results: tuple[Finding | Unchecked, ...] = ()
-    replaces: tuple[str, ...] = ()
-    timed: bool = True
-    leans: tuple[Lean, ...] = ()
-
-
-def run_checks(evidence: Evidence, known: Checked) -> tuple[list[Finding], list[Unchecked]]:
-    checks = (CHECKS[name] for name in CHECKS if name not in known.replaces)
-    results = [*known.results, *(result for check in checks for result in check(evidence))]
+def run_checks(
+    evidence: Evidence, given: Iterable[Finding | Unchecked], left_out: Container[str]
+) -> tuple[list[Finding], list[Unchecked]]:
+    results = [*given, *(result for name in CHECKS if name not in left_out for result in CHECKS[name](evidence))]
     unchecked = [each for each in results if isinstance(each, Unchecked) and evidence.counts.impressions]
     return [each for each in results if isinstance(each, Finding)], unchecked
 
@@ -113,7 +100,8 @@ def positions(evidence: Evidence) -> Iterator[Finding | Unchecked]:
         yield Unchecked(
             check="positions",
             cause=f"{lack}, so a page that was sorted again after mixing would not show.",
-            next_step="Send each click with its position on the page as it was shown.",
+            next_step="Send each click with its position on the page as it was shown."
+            + " A winner needs positions, or else trust_positions." * (not evidence.experiment.trust_positions),
         )
     if exceeds(affected, units, 0.02, ALPHA):
         yield Finding(
@@ -236,41 +224,16 @@ def time_span(evidence: Evidence) -> Iterator[Finding | Unchecked]:
             evidence=f"From {moment(since)} to {moment(until)}, {rankers[b]} had {span.inside:.1%} of credit against "
             f"{rankers[a]}, and {span.outside:.1%} at all other times.",
             cause="An outage, a deployment or unusual traffic changed a ranker or its users in those hours.",
-            next_step="Find out what happened then. A win counts only if the other hours lean the same way.",
+            next_step="Find out what happened then. A result counts only if it holds in the other hours.",
             since=float(since),
             until=float(until),
         )
 
 
 @health_check
-def drops(evidence: Evidence) -> Iterator[Finding]:
-    counts = evidence.counts
-    if counts.dropped_impressions or counts.dropped_events:
-        yield Finding(
-            check="drops",
-            voids=False,
-            evidence=f"Clients dropped {counts.dropped_impressions:,} impressions "
-            f"and {counts.dropped_events:,} events.",
-            cause="The service was out of reach until a client's queue was full, or it refused records.",
-            next_step="The clients' logs name the cause.",
-        )
-
-
-def coverage(outcome: str, voids: bool, before: float, after: float) -> Finding:
-    return Finding(
-        check="coverage",
-        voids=voids,
-        evidence=f"The result ({outcome}) does not {'survive' if voids else 'yet survive'} giving the slots that only "
-        f"one ranker could fill to that ranker: the preference moves from {before:.1%} to {after:.1%}.",
-        cause="A ranker fails or comes up short, and is judged only where it answers.",
-        next_step=MEND_COVERAGE if voids else "Keep the experiment running.",
-    )
-
-
-@health_check
 def sample_ratio(evidence: Evidence) -> Iterator[Finding]:
     weights = evidence.experiment.arms
-    units = {arm: evidence.summary.count("arm", arm) for arm in weights}
+    units = {arm: evidence.summary.count("arm", arm, 0) for arm in weights}
     if len(weights) > 1 and mismatched(list(units.values()), list(weights.values()), ALPHA):
         total = sum(weights.values())
         sizes = ", ".join(f"{arm} {units[arm]:,} (planned {weight / total:.0%})" for arm, weight in weights.items())

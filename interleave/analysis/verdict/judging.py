@@ -1,23 +1,27 @@
-"""From the preferences between pairs of rankers to a verdict."""
+"""From the preferences between pairs of rankers to a verdict that holds under every doubt."""
 
 import math
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.analysis.summary import Reading
-from interleave.analysis.verdict import crowding, health
+from interleave.analysis.verdict.doubts import DOUBTS, Doubt, Reread
 from interleave.analysis.verdict.health import Evidence
 from interleave.experiment import Experiment
-from interleave.results.report import Finding, Remaining, Verdict
+from interleave.results.report import Finding, OtherReading, Remaining, Verdict
 from interleave.stats import Preference, Sums
-from interleave.stats.sequential import LookKind
+from interleave.stats.sequential import LookKind, look_limit
 
 FEWEST_UNITS_TO_EXTRAPOLATE = 30
+# Another reading only has to confirm a result that was already found, so this share of its z will do, if it also
+# keeps this share of the lead. Asking for all of it would cost healthy experiments a tenth more traffic.
+CONFIRMS = 0.8
 _GROWTHS = [1.05**step for step in range(240)]  # up to about 100,000 times the traffic so far
 
-Preferences = Mapping[tuple[int, int], Preference]
+Pair = tuple[int, int]
+Preferences = Mapping[Pair, Preference]
 
 
 class Outcome(Struct, frozen=True):
@@ -25,125 +29,105 @@ class Outcome(Struct, frozen=True):
     winner: int | None = None
 
 
-class Judgement(Struct, frozen=True):
-    """`leader` has won, or would if nothing held its win back. `won` has each pair whose win holds, and
-    `level` each that lies within the margin.
+class Judgement(Struct, frozen=True, kw_only=True):
+    """`leader` has won, or would if nothing held its win back, and `early` is a winner but for `min_days`.
 
-    `withheld` is the finding to lead with, where more traffic alone may not lift it.
+    `won` has each pair whose win holds, and `level` each that lies within the margin. `withheld` is the finding of
+    the doubt that holds a result back.
     """
 
     outcome: Outcome
     leader: int | None
+    early: int | None
     preferences: Preferences
-    won: dict[tuple[int, int], int]
+    won: dict[Pair, int]
+    level: list[Pair]
     findings: list[Finding]
     withheld: Finding | None
     remaining: Remaining | None
-    level: list[tuple[int, int]]
 
 
 def judge(
-    evidence: Evidence, findings: list[Finding], days_run: float, look: LookKind, leans: Sequence[health.Lean]
+    evidence: Evidence, findings: list[Finding], days_run: float, look: LookKind, more: Sequence[Doubt]
 ) -> Judgement:
     """The verdict on the first metric, with the findings that bear on it added to those given."""
-    experiment = evidence.experiment
-    readings = [_first_metric(evidence, "credit"), _first_metric(evidence, "covered")]
-    preferences, covered = (preferences_of(experiment, each, final=look == "final") for each in readings)
-    taken = _first_metric(evidence, "taken")
-    allowed = crowding.allow_for(experiment, preferences, taken)
-    outcome = plain = decide(experiment, preferences)
-    won = {
-        pair: winner
-        for pair, each in preferences.items()
-        if (winner := pair_winner(pair, each)) is not None
-        and winner == pair_winner(pair, covered[pair]) == pair_winner(pair, allowed[pair])
+    experiment, final = evidence.experiment, look == "final"
+    sums = {pair: evidence.summary.total("credit", 0, number) for number, pair in enumerate(experiment.pairs)}
+    doubts = [*map(DOUBTS.__getitem__, DOUBTS), *more]
+    rereads = {
+        pair: [(doubt, each) for doubt in doubts for each in doubt.rereads(evidence, number) if each.sums != sums[pair]]
+        for number, pair in enumerate(experiment.pairs)
     }
-    if finding := _uncovered(experiment, outcome, preferences, covered):
-        outcome, findings = Outcome("undecided"), [*findings, finding]
-    if withheld := _crowded(experiment, preferences, allowed):
-        outcome, findings = Outcome("undecided"), [*findings, withheld]
-    before = outcome
-    for pair, span in evidence.departures.items():
-        # A few hours must not decide against all the others.
-        if pair in won and (span.outside > 0.5) != (won[pair] == pair[1]):
-            outcome = Outcome("undecided") if outcome.winner == won.pop(pair) else outcome
-        elif outcome.verdict == "equivalent" and abs(span.outside - 0.5) > experiment.margin:
-            outcome = Outcome("undecided")
-    if outcome != before:
-        withheld = next(finding for finding in findings if finding.check == "time_span")
-    for lean in leans:
-        # Position alone can account for no more of a win's z than its own. A win must have twice that.
-        if won.get(lean.pair) == lean.ahead and readings[0][lean.pair].z_squared(0.5) < 4 * lean.z_squared:
-            findings = [*findings, lean.finding]
-            if won.pop(lean.pair) == outcome.winner:
-                outcome, withheld = Outcome("undecided"), lean.finding
+
+    def held(growth: float = 1.0) -> Preferences:
+        others = {pair: [each.sums for _, each in found] for pair, found in rereads.items()}
+        return {pair: in_doubt(experiment, sums[pair], others[pair], growth, final) for pair in sums}
+
+    preferences, doubted = preferences_of(experiment, sums, final=final), held()
+    plain, outcome = decide(experiment, preferences), decide(experiment, doubted)
+    if outcome != plain:  # a doubt can take a result away, but never give another
+        outcome = Outcome("undecided")
+    won = {pair: winner for pair, each in doubted.items() if (winner := pair_winner(pair, each)) is not None}
+    needed = _remaining(evidence, sums, days_run, lambda growth: decide(experiment, held(growth)))
+    holding = [
+        _finding(evidence, pair, doubt, each, final, may_pass=bool(needed) and not final)
+        for pair in (
+            _contested(preferences, doubted, plain, experiment.margin) if outcome.verdict == "undecided" else ()
+        )
+        for doubt, each in rereads[pair]
+        if not _holds(experiment, sums[pair], each.sums, final)
+    ]
+    holding.sort(key=lambda finding: not finding.voids)
+    findings, early = _merged(findings, holding), None
     if any(finding.voids for finding in findings):
         outcome, won = Outcome("invalid"), {}
-    elif look == "final":  # the plan's span lasts `min_days`, though its last impression may come a moment before
+    elif final:  # the plan's span lasts `min_days`, though its last impression may come a moment before
         outcome = Outcome("inconclusive") if outcome.verdict == "undecided" else outcome
-        findings = [_after_the_end(finding) for finding in findings]
-        withheld = withheld and _after_the_end(withheld)
     elif days_run < experiment.min_days:
-        outcome, won = Outcome("undecided"), {}
-    needed = None
-    if outcome.verdict == "undecided":
-        impressions, unsettled = evidence.counts.impressions, evidence.summary.count("unsettled", 0)
-        needed = remaining(experiment, readings, taken, impressions, unsettled, days_run)
-    level = [
-        pair
-        for pair in preferences
-        if all(within_margin(each[pair], experiment.margin) for each in (covered, allowed))
-        and not (pair in evidence.departures and abs(evidence.departures[pair].outside - 0.5) > experiment.margin)
-    ]
-    return Judgement(outcome, plain.winner, preferences, won, findings, withheld, needed, level)
+        outcome, won, early = Outcome("undecided"), {}, outcome.winner
+    return Judgement(
+        outcome=outcome,
+        leader=plain.winner,
+        early=early,
+        preferences=preferences,
+        won=won,
+        level=[pair for pair, each in doubted.items() if within_margin(each, experiment.margin)],
+        findings=findings,
+        withheld=next((each for first in holding[:1] for each in findings if each.check == first.check), None),
+        remaining=needed if outcome.verdict == "undecided" else None,
+    )
 
 
-def _after_the_end(finding: Finding) -> Finding:
-    steps = {"coverage": health.MEND_COVERAGE, "crowding": crowding.USE_DUELS}
-    return replace(finding, next_step=steps.get(finding.check, finding.next_step))
+def look_of(experiment: Experiment, final: bool) -> LookKind:
+    return "final" if final else "early" if experiment.end else "any"
 
 
-def _first_metric(evidence: Evidence, reading: Reading) -> dict[tuple[int, int], Sums]:
-    return {pair: evidence.summary.total(reading, 0, number) for number, pair in enumerate(evidence.experiment.pairs)}
+def preferences_of(experiment: Experiment, sums: Mapping[Pair, Sums], final: bool = False) -> Preferences:
+    """All pairs share the error rate."""
+    return {
+        pair: each.preference(experiment.alpha, len(sums), look_of(experiment, final)) for pair, each in sums.items()
+    }
 
 
-def _uncovered(
-    experiment: Experiment, outcome: Outcome, preferences: Preferences, covered: Preferences
-) -> Finding | None:
-    """A result stands only once it also holds with the slots that one ranker alone could fill."""
-    if outcome.verdict == "undecided" or decide(experiment, covered) == outcome:
-        return None
-    moved = max(preferences, key=lambda pair: abs(preferences[pair].estimate - covered[pair].estimate))
-    result = "equivalent" if outcome.winner is None else f"a win for {experiment.rankers[outcome.winner]}"
-    voids = contradicts(experiment, outcome, covered)
-    return health.coverage(result, voids, preferences[moved].estimate, covered[moved].estimate)
+def in_doubt(
+    experiment: Experiment, sums: Sums, others: Iterable[Sums], growth: float = 1.0, final: bool = False
+) -> Preference:
+    """A pair's preference, with an interval that takes in those of its other readings.
+
+    `growth` imagines that many times the units, all like the present ones.
+    """
+    look, pairs = look_of(experiment, final), len(experiment.pairs)
+    own = (sums * growth).preference(experiment.alpha, pairs, look)
+    edges, lead = list(own.interval), own.estimate - 0.5
+    # The boundary is that of all the units, since a small part cannot be asked for a verdict of its own.
+    limit = float(look_limit(max(1, own.units), experiment.alpha / pairs, look))
+    for other in others:
+        keeps_lead = edges[0] <= 0.5 <= edges[1] or (other.estimate - 0.5) / lead >= CONFIRMS
+        edges += (other * growth).interval(limit * CONFIRMS**2 if keeps_lead else limit)
+    return replace(own, interval=(min(edges), max(edges)))
 
 
-def _crowded(experiment: Experiment, preferences: Preferences, allowed: Preferences) -> Finding | None:
-    """Where the allowance for look-alikes holds back the result, or a win of a ranker that is still unbeaten."""
-    plain = decide(experiment, preferences)
-    if plain.verdict != "undecided" and decide(experiment, allowed) == plain:
-        return None
-    if plain.verdict == "equivalent":
-        pair = max(allowed, key=lambda pair: max(abs(edge - 0.5) for edge in allowed[pair].interval))
-        return crowding.finding(experiment.rankers, pair, preferences[pair], allowed[pair], won=False)
-    called = {pair: winner for pair, each in preferences.items() if (winner := pair_winner(pair, each)) is not None}
-    beaten = {sum(pair) - winner for pair, winner in called.items()}
-    for pair, winner in called.items():
-        if winner not in beaten and pair_winner(pair, allowed[pair]) is None:
-            return crowding.finding(experiment.rankers, pair, preferences[pair], allowed[pair], won=True)
-    return None
-
-
-def preferences_of(
-    experiment: Experiment, sums: Mapping[tuple[int, int], Sums], growth: float = 1.0, final: bool = False
-) -> Preferences:
-    """All pairs share the error rate. `growth` imagines that many times the units, all like the present ones."""
-    look: LookKind = "final" if final else "early" if experiment.end else "any"
-    return {pair: (each * growth).preference(experiment.alpha, len(sums), look) for pair, each in sums.items()}
-
-
-def pair_winner(pair: tuple[int, int], preference: Preference) -> int | None:
+def pair_winner(pair: Pair, preference: Preference) -> int | None:
     low, high = preference.interval
     return pair[1] if low > 0.5 else pair[0] if high < 0.5 else None
 
@@ -178,41 +162,78 @@ def _beats(preferences: Preferences, ranker: int, other: int, margin: float) -> 
     return preferences[0, other].interval[1] <= 0.5 + margin
 
 
-def contradicts(experiment: Experiment, outcome: Outcome, preferences: Preferences) -> bool:
-    """Whether these preferences point against the outcome, beyond not confirming it yet."""
-    if outcome.winner is None:
-        return any(
-            pair_winner(pair, each) is not None and abs(each.estimate - 0.5) > experiment.margin
-            for pair, each in preferences.items()
-        )
-    return any(
-        (each.estimate if outcome.winner == b else 1 - each.estimate) <= 0.5
-        for (a, b), each in preferences.items()
-        if outcome.winner in (a, b)
+def _contested(preferences: Preferences, doubted: Preferences, plain: Outcome, margin: float) -> Iterator[Pair]:
+    """The pairs whose result a doubt holds back, where that matters: a beaten ranker's wins do not."""
+    called = {pair: pair_winner(pair, each) for pair, each in preferences.items()}
+    beaten = {sum(pair) - winner for pair, winner in called.items() if winner is not None}
+    for pair, winner in called.items():
+        if winner is not None:
+            if winner not in beaten and pair_winner(pair, doubted[pair]) is None:
+                yield pair
+        elif plain.verdict != "undecided" and not within_margin(doubted[pair], margin):
+            yield pair
+
+
+def _holds(experiment: Experiment, sums: Sums, other: Sums, final: bool) -> bool:
+    """Whether a pair's win, or else its equivalence, is the same under another reading."""
+    own, doubted = (in_doubt(experiment, sums, others, final=final) for others in ([], [other]))
+    if pair_winner((0, 1), own) is None:
+        return within_margin(doubted, experiment.margin)
+    return pair_winner((0, 1), doubted) is not None
+
+
+def _finding(evidence: Evidence, pair: Pair, doubt: Doubt, reread: Reread, final: bool, may_pass: bool) -> Finding:
+    experiment = evidence.experiment
+    sums = evidence.summary.total("credit", 0, experiment.pairs.index(pair))
+    own, other = (in_doubt(experiment, each, [], final=final) for each in (sums, reread.sums))
+    names = experiment.rankers[pair[0]], experiment.rankers[pair[1]]
+    for_b, reading = own.estimate > 0.5, reread.reading or doubt.reading
+    share, doubted = (each.estimate if for_b else 1 - each.estimate for each in (own, other))
+    result = "nothing is left to show that" if not reread.sums.total else f"it has {doubted:.1%}"
+    if reread.sums.total and doubted > 0.5:
+        result += f", which does not confirm {'that lead' if pair_winner(pair, own) is not None else 'a tie'}"
+    reverses = pair_winner(pair, other) not in (None, pair_winner(pair, own)) and abs(doubted - 0.5) > experiment.margin
+    return Finding(
+        check=doubt.check or doubt.name,
+        voids=doubt.voids and reverses,
+        evidence=f"{names[for_b]} has {share:.1%} of credit against {names[not for_b]}, but if {reading}, {result}.",
+        cause=doubt.cause,
+        next_step="Keep it running, as the result may yet hold. Or: " * may_pass + doubt.remedy,
+        since=reread.since,
+        until=reread.until,
+        doubt=OtherReading(
+            name=doubt.name,
+            between=names,
+            preference=own.estimate,
+            other_preference=other.estimate if reread.sums.total else None,
+        ),
     )
 
 
-def remaining(
-    experiment: Experiment,
-    readings: Sequence[Mapping[tuple[int, int], Sums]],
-    taken: Mapping[tuple[int, int], Sums],
-    impressions: int,
-    unsettled: int,
-    days_run: float,
+def _merged(findings: list[Finding], doubts: list[Finding]) -> list[Finding]:
+    """One finding for each check: its first doubt joins what the check itself has found."""
+    merged = list(findings)
+    for doubt in doubts:
+        at = next((at for at, each in enumerate(merged) if each.check == doubt.check), None)
+        if at is None:
+            merged.append(doubt)
+        elif not (found := merged[at]).doubt and not found.voids:
+            evidence = f"{found.evidence} {doubt.evidence}"
+            merged[at] = replace(found, evidence=evidence, next_step=doubt.next_step, doubt=doubt.doubt)
+    return merged
+
+
+def _remaining(
+    evidence: Evidence, sums: Mapping[Pair, Sums], days_run: float, outcome_at: Callable[[float], Outcome]
 ) -> Remaining | None:
-    """Scale the sums up until they would give a verdict. Each reading of the credit must give the same one."""
-
-    def decided(growth: float) -> bool:
-        credit, covered = (preferences_of(experiment, each, growth) for each in readings)
-        allowed = crowding.allow_for(experiment, credit, taken)
-        outcomes = {decide(experiment, allowed), decide(experiment, covered)}
-        return len(outcomes) == 1 and outcomes != {Outcome("undecided")}
-
-    if any(sums.units < FEWEST_UNITS_TO_EXTRAPOLATE for sums in readings[0].values()):
+    """Scale the sums up until they would give a verdict."""
+    if any(each.units < FEWEST_UNITS_TO_EXTRAPOLATE for each in sums.values()):
         return None
-    growth = next(filter(decided, _GROWTHS), None)
-    if growth is None:
+    step = bisect_left(_GROWTHS, True, key=lambda growth: outcome_at(growth).verdict != "undecided")
+    if step == len(_GROWTHS):
         return None
+    growth, impressions = _GROWTHS[step], evidence.counts.impressions
+    unsettled = evidence.summary.count("unsettled", 0)
     settled = impressions - unsettled
-    days = max((growth - 1) * settled / impressions * days_run, experiment.min_days - days_run)
+    days = max((growth - 1) * settled / impressions * days_run, evidence.experiment.min_days - days_run)
     return Remaining(impressions=max(0, math.ceil((growth - 1) * settled - unsettled)), days=days if days_run else None)

@@ -1,19 +1,15 @@
 """The contest of more than two rankers, read from a summary: its leaderboard, its end, and the pair to lead with."""
 
 import math
-from collections.abc import Hashable
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.analysis.facts.rows import Rows
 from interleave.analysis.summary import Summary
 from interleave.analysis.verdict import contest
 from interleave.analysis.verdict.contest import SEARCHES_OF_TWINS, Pair, Results
 from interleave.analysis.verdict.health import Evidence
 from interleave.analysis.verdict.judging import FEWEST_UNITS_TO_EXTRAPOLATE, Judgement, Outcome
-from interleave.base import limits
 from interleave.experiment import Experiment
 from interleave.results.leaderboard import Leaderboard, Place, Status
 from interleave.results.report import Remaining
@@ -79,14 +75,6 @@ def standings(evidence: Evidence, judged: Judgement, days_run: float, look: Look
         schedule=[] if set(schedule) == {1.0} else schedule,
     )
     return Standings(judged, shown, leaderboard)
-
-
-def duel_counts(pages: Rows) -> dict[Hashable, float]:
-    """Mixed pages by their pair, and by whether its rankings differed, were the same, or one was lacking."""
-    kind = np.select([pages.contested, pages.supply == 0], [0, 1], 2)
-    shape = limits.RANKERS, limits.RANKERS, len(_KINDS)
-    cells = np.bincount(np.ravel_multi_index((pages.baseline, pages.challenger, kind), shape), minlength=np.prod(shape))
-    return {("duels", a, b, _KINDS[at]): int(n) for (a, b, at), n in np.ndenumerate(cells.reshape(shape)) if n}
 
 
 def _twins(experiment: Experiment, summary: Summary) -> list[Pair]:

@@ -11,7 +11,8 @@ from interleave_service.cli.sources import storage_of
 from interleave_service.settings import Settings
 from interleave_service.store import open_store
 from interleave_service.worker.archive_place import ARCHIVE_PLACE
-from interleave_service.worker.migrations import upgrade_store
+from interleave_service.worker.cache_place import cache_beside
+from interleave_service.worker.migrations import remove_facts, upgrade_store
 
 
 @with_settings("store", "archive", "retention_days", "dask")
@@ -47,6 +48,7 @@ def prepare(settings: Settings) -> str | None:
         if retention_days is not None and not (has_archive and retention_days > 0):
             raise InputError("--retention-days must be above 0, and needs --archive: only archived records expire")
         upgrade_store(store)
+        remove_facts(store, cache_beside(location), None)
         if not has_archive:
             return None
         from interleave_service.worker.archive import start_archive
@@ -57,4 +59,6 @@ def prepare(settings: Settings) -> str | None:
         if storage.archive and not storage.archive.adopted:
             with storage.changing():  # which upgrades it
                 pass
-        return str(storage.archive.folder) if storage.archive else None
+        folder = str(storage.archive.folder) if storage.archive else None
+        remove_facts(storage.store, None, folder)
+        return folder

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from contextlib import closing, nullcontext
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from interleave.base.errors import InputError
@@ -13,7 +14,8 @@ from interleave_service.settings import Settings, is_loopback, webhook_key
 from interleave_service.store import Store, open_store
 from interleave_service.store.experiments import LISTING
 from interleave_service.store.keys import KEYS
-from interleave_service.worker.facts_place import facts_beside, facts_in_cache
+from interleave_service.worker.cache_place import cache_beside, cache_of_user
+from interleave_service.worker.migrations import remove_facts
 
 # Seconds: longer than load balancers keep an idle connection. 60 is usual, and some allow 3,600.
 KEEP_ALIVE = 3_620
@@ -28,8 +30,9 @@ def serve(settings: Settings) -> None:
     with closing(open_store(settings.store)) as store:
         _check_store(store, settings.host, settings.accept_data_loss)
         archive = prepare(settings)
-        facts = _facts_folder(settings.store, store, archive)
-    settings.model_copy(update={"archive": archive, "facts": facts}).export()
+        cache = _cache_folder(settings.store, store, archive)
+        remove_facts(store, Path(cache) if cache else None, None)
+    settings.model_copy(update={"archive": archive, "cache": cache}).export()
     host, port, workers = settings.host, settings.port, settings.workers
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     try:
@@ -80,11 +83,11 @@ def _check_others(settings: Settings) -> None:
             pass
 
 
-def _facts_folder(location: str, store: Store, archive: str | None) -> str | None:
+def _cache_folder(location: str, store: Store, archive: str | None) -> str | None:
     try:
-        folder = facts_beside(location) or facts_in_cache(store)
+        folder = cache_beside(location) or cache_of_user(store)
     except OSError as error:  # a full store or a read-only home must not keep pages from being mixed
         if archive is None:
-            print(f"warning: each report will read the whole log, as facts have no folder: {error}", file=sys.stderr)
+            print(f"warning: each report will read the whole log, as the cache has no folder: {error}", file=sys.stderr)
         return None
     return str(folder) if folder else None

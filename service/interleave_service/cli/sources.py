@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from interleave_service.store import open_store
 from interleave_service.worker.archive_place import ARCHIVE_PLACE
-from interleave_service.worker.facts_place import facts_beside
+from interleave_service.worker.cache_place import cache_beside
 from interleave_service.worker.migrations import is_current
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 @contextmanager
 def storage_of(location: str, archive: str | Path | None = None, dask: str | None = None) -> Iterator["Storage"]:
-    """Facts are kept only where an erasure reaches them: in the archive, or beside an SQLite file of today's format."""
+    """A cache is kept only where an erasure reaches it: in the archive, or beside an SQLite file of today's format."""
     from interleave_service.worker.storage import Storage
 
     with closing(open_store(location, create=False)) as store:
-        cache = facts_beside(location) if is_current(store) else None
+        cache = cache_beside(location) if is_current(store) else None
         visitor = _is_anothers(str(archive or ARCHIVE_PLACE.read(store).folder or location))
         yield Storage(store, str(archive) if archive else None, str(cache) if cache else None, dask, visitor)
 
@@ -36,5 +36,5 @@ def reports_of(location: str, archive: str | Path | None = None, dask: str | Non
 
 
 def _is_anothers(path: str) -> bool:
-    """Facts are private to their maker, so those of another user, such as root, would lock the service out."""
+    """A cache is private to its maker, so that of another user, such as root, would lock the service out."""
     return os.path.exists(path) and (os.stat(path).st_uid != os.geteuid() or not os.access(path, os.W_OK))

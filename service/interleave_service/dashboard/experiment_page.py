@@ -21,7 +21,7 @@ from interleave_service.store.keys import Role
 from interleave_service.web.access import needs, visible
 from interleave_service.web.errors import status_of
 from interleave_service.web.state import RunningService, Service
-from interleave_service.worker.jobs import cause_of, report
+from interleave_service.worker.jobs import answer, cause_of, report
 from interleave_service.worker.stored_reports import StoredReport
 
 PATIENCE = 5.0  # seconds that a page waits for a stored report; after that it comes with its controls alone
@@ -98,13 +98,14 @@ async def _awaited(request: Request, service: Service, name: str, question: Ques
 async def _report(service: Service, experiment: Experiment, question: Question) -> tuple[bytes, float]:
     """The report as JSON, and its age. Raises TimeoutError while the plain one is not stored yet.
 
-    Any other is awaited: it is kept nowhere, so to give up on it would cost a second one.
+    Any other starts from that one. It is awaited: it is kept nowhere, so to give up on it would cost a second one.
     """
-    if question != Question():
-        return await service.pool.run_for(experiment.name, report, question), 0.0
     [stored] = await service.refresher.stored([experiment])
     await service.refresher.renew([experiment], 0 if _will_do(stored, experiment) and stored.slow else PATIENCE)
     [stored] = await service.refresher.stored([experiment])
+    if question != Question():
+        content = await service.pool.run_for(experiment.name, answer, question, stored)
+        return content, stored.age if _will_do(stored, experiment) else 0.0
     if stored.failure:
         raise StoreError(stored.failure)
     if not _will_do(stored, experiment):

@@ -8,7 +8,7 @@ import msgspec
 from interleave.base.errors import InputError
 from interleave_service.store.base import Store
 
-STORE_FORMAT = 2  # worker/migrations.py brings the earlier ones up to it
+STORE_FORMAT = 3  # worker/migrations.py brings the earlier ones up to it
 
 T = TypeVar("T")
 Result = TypeVar("Result")

@@ -96,14 +96,14 @@ class Service:
         await self.pool.run(jobs.purge)
 
     async def forget(self) -> None:
-        """Rid this host's facts and scratch of what any host has erased or deleted, also while this one was down."""
+        """Rid this host's cache and scratch of what any host has erased or deleted, also while this one was down."""
         listing = self.listing
         ids = {experiment.id for experiment in listing.experiments.values()}
         before = self._forgotten_at
         stale = before is None or listing.erasures != before[0] or not before[1] <= ids
         if stale:
             await asyncio.to_thread(scratch.clear_abandoned)
-        if stale and self.settings.facts and os.path.isdir(self.settings.facts):
+        if stale and self.settings.cache and os.path.isdir(self.settings.cache):
             await self.pool.run(jobs.sweep, None)
         self._forgotten_at = listing.erasures, ids
 

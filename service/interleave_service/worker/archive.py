@@ -13,6 +13,7 @@ import zstandard
 from msgspec.structs import replace
 from pyarrow import fs
 
+from interleave.analysis.files import checksum
 from interleave.base.errors import InputError
 from interleave.log.folders import UNFINISHED, Folder
 from interleave_service.store import Store, StoreError
@@ -21,7 +22,6 @@ from interleave_service.worker.archive_files import (
     DamagedArchive,
     File,
     Manifest,
-    checksum,
     describe,
     missing,
     read_file,

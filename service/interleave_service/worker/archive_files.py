@@ -3,11 +3,11 @@
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xxhash
 import zstandard
 from msgspec import Struct
 
-from interleave.log.columns import PARQUET
+from interleave.analysis.files import checksum
+from interleave.log import columns
 from interleave.log.folders import Folder
 from interleave_service.store import Cursor, StoreError
 from interleave_service.store.documents import unwrap, wrap
@@ -64,14 +64,8 @@ class Manifest(Struct):
         return unwrap(zstandard.decompress(content), cls)
 
 
-def checksum(content: bytes) -> str:
-    return xxhash.xxh3_128_hexdigest(content)
-
-
 def to_parquet(table: pa.Table, label: FileLabel) -> bytes:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata({_LABEL: msgspec.json.encode(label)}), sink, **PARQUET)
-    return bytes(sink.getvalue())
+    return columns.to_parquet(table.replace_schema_metadata({_LABEL: msgspec.json.encode(label)}))
 
 
 def describe(content: bytes) -> tuple[FileLabel, int] | None:
@@ -95,7 +89,3 @@ def read_file(folder: Folder, file: File) -> bytes:
 
 def missing(folder: Folder, file: File) -> DamagedArchive:
     return DamagedArchive.at(folder, file.name, f"is missing, with {file.records:,} records; restore it from a backup")
-
-
-def read_table(content: bytes, columns: list[str] | None = None) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)

@@ -1,6 +1,7 @@
 """Removing one person's records from every log, live and archived, and from all that was made of them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from hashlib import sha256
 
@@ -8,10 +9,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import zstandard
 from scipy.sparse import coo_array, csgraph
 
-from interleave.analysis.facts.keys import number_texts
+from interleave.analysis.files import DamagedFile
 from interleave.log import batches, columns
 from interleave.records import KINDS
 from interleave_service.store import exclusions
@@ -19,8 +21,9 @@ from interleave_service.store.documents import Document
 from interleave_service.store.experiments import LISTING, Listing, Log
 from interleave_service.worker import webhook
 from interleave_service.worker.archive import Archive
-from interleave_service.worker.archive_files import FileLabel, read_file, read_table, to_parquet
+from interleave_service.worker.archive_files import FileLabel, read_file, to_parquet
 from interleave_service.worker.housekeeping import purge, sweep
+from interleave_service.worker.log_files import Part, cached_parts, files_of, list_parts, mending, rewritten
 from interleave_service.worker.storage import Storage
 from interleave_service.worker.stored_reports import report_document
 
@@ -45,6 +48,11 @@ class Match:
             found["impression"] = pc.and_(found["impression"], pc.is_null(table["unit"]))
         return reduce(pc.or_, found.values())
 
+    def others_in(self, kind: str, parquet: bytes) -> pa.Table | None:
+        """The file's other records, or None if it has none of these."""
+        rows = self.rows(_columns(parquet, self.fields))
+        return columns.from_parquet(kind, parquet).filter(pc.invert(rows)) if pc.any(rows).as_py() else None
+
 
 def erase(storage: Storage, unit: str) -> tuple[int, list[str]]:
     """Erase the unit and, if it is an account, its guests. Calling again finishes an erasure that was cut short.
@@ -56,14 +64,22 @@ def erase(storage: Storage, unit: str) -> tuple[int, list[str]]:
     pending = Document(f"erasing-{sha256(unit.encode()).hexdigest()}", set[str])
     purge(storage)
     with storage.changing():
-        logs = {log.name: log for log in LISTING.read(store).logs()}
+        listing = LISTING.read(store)
+        logs, erasures = {log.name: log for log in listing.logs()}, listing.erasures
         if storage.archive:
             for name in logs:
                 storage.archive.tidy(name)  # a damaged archive is refused before anything is changed
-        units = pending.read(store) | _person(storage, logs["aliases"], unit)
+        units = pending.read(store) | _person(_read(storage, logs["aliases"], erasures), unit)
         pending.write(store, units)
-        removed = sum(_remove(storage, log, match) for log, match in _steps(storage, logs, units))
-    LISTING.edit(store, lambda listing: _note_erasure(listing, units))
+        removed, cleaned = 0, []
+        for log, match in _steps(storage, logs, erasures, units):
+            parts = _cleaned_parts(storage, log, erasures, match)
+            removed += _remove(storage, log, match)
+            cleaned.append((log, storage.files(log), parts))
+    # Other hosts parse the log again. This one need not, unless another erasure came between.
+    if LISTING.edit(store, lambda listing: _note_erasure(listing, units)) == erasures + 1:
+        for log, files, parts in cleaned:
+            list_parts(storage, log, erasures + 1, files, parts)
     for experiment in LISTING.read(store).experiments.values():
         report_document(experiment).delete(store)
     webhook.withdraw(store)
@@ -72,42 +88,60 @@ def erase(storage: Storage, unit: str) -> tuple[int, list[str]]:
     return removed, store.scrub()
 
 
-def _note_erasure(listing: Listing, units: set[str]) -> None:
+def _note_erasure(listing: Listing, units: set[str]) -> int:
     exclusions.forget_units(listing, units)
     listing.erasures += 1
+    return listing.erasures
 
 
-def _person(storage: Storage, aliases: Log, unit: str) -> set[str]:
+def _columns(parquet: bytes, names: list[str] | None) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(parquet)).read(names, use_threads=False)
+
+
+def _read(storage: Storage, log: Log, erasures: int, match: Match | None = None) -> pa.Table:
+    """A whole log, or the ids of its records that match."""
+
+    def attempt() -> pa.Table:
+        contents = (file.content() for file in files_of(storage, log, erasures))
+        empty = columns.SCHEMAS[log.kind].empty_table()
+        if match is None:
+            return pa.concat_tables([empty, *(columns.from_parquet(log.kind, each) for each in contents)])
+        tables = (_columns(each, ["id", *match.fields]) for each in contents)
+        ids = [id for table in tables for id in table["id"].filter(match.rows(table)).to_pylist()]
+        return pa.table({"id": pa.array(ids, pa.string())})
+
+    return mending(storage, [log], attempt)
+
+
+def _person(aliases: pa.Table, unit: str) -> set[str]:
     """The unit, its guests and theirs. A guest keeps its first account."""
-    table = pa.concat_tables([columns.SCHEMAS[aliases.kind].empty_table(), *storage.tables(aliases)]).sort_by("time")
-    first = table.group_by("guest", use_threads=False).aggregate([("account", "first")])
+    first = aliases.sort_by("time").group_by("guest", use_threads=False).aggregate([("account", "first")])
     guests, accounts = first["guest"].chunks, first["account_first"].chunks
-    number, names = number_texts(pa.concat_arrays([pa.array([unit], pa.string()), *accounts, *guests]))
+    coded = pa.concat_arrays([pa.array([unit], pa.string()), *accounts, *guests]).dictionary_encode()
+    number, names = coded.indices.to_numpy(), coded.dictionary
     links = coo_array((np.ones(len(first), bool), tuple(np.split(number[1:], 2))), shape=(len(names), len(names)))
     return set(names.take(csgraph.breadth_first_order(links, number[0], return_predecessors=False)).to_pylist())
 
 
-def _steps(storage: Storage, logs: Mapping[str, Log], units: set[str]) -> Iterator[tuple[Log, Match]]:
+def _steps(storage: Storage, logs: Mapping[str, Log], erasures: int, units: set[str]) -> Iterator[tuple[Log, Match]]:
     """Each step leaves what it searched by for a later one."""
     for log in logs.values():
         if log.kind == "impressions":
-            events = Log("events", log.experiment)
-            yield events, Match(unit=units, impression=_impression_ids(storage, log, Match(unit=units)))
+            ids = set(_read(storage, log, erasures, Match(unit=units))["id"].to_pylist())
+            yield Log("events", log.experiment), Match(unit=units, impression=ids)
             yield log, Match(unit=units)
     yield logs["site_events"], Match(unit=units)
     yield logs["aliases"], Match(guest=units, account=units)
 
 
-def _impression_ids(storage: Storage, log: Log, match: Match) -> set[str]:
-    def tables() -> Iterator[pa.Table]:
-        for entry in storage.store.read(log.name, {}):
-            if match.may_be_in(entry.batch):
-                yield columns.from_records(log.kind, batches.unpack(entry.batch, KINDS[log.kind]))
-        if storage.archive:
-            for file in storage.files(log):
-                yield read_table(read_file(storage.archive.folder, file), ["id", "unit"])
-
-    return {id for table in tables() for id in table["id"].filter(match.rows(table)).to_pylist()}
+def _cleaned_parts(storage: Storage, log: Log, erasures: int, match: Match) -> list[Part]:
+    """The log's cached files without these records, as far as they are sound."""
+    parts = []
+    with suppress(DamagedFile):
+        for part in cached_parts(storage, log, erasures, storage.files(log)):
+            others = match.others_in(log.kind, part.file(storage).content())
+            parts.append(part if others is None else rewritten(storage, log, part, others))
+    return parts
 
 
 def _remove(storage: Storage, log: Log, match: Match) -> int:
@@ -131,11 +165,8 @@ def _remove(storage: Storage, log: Log, match: Match) -> int:
 def _remove_archived(archive: Archive, log: Log, match: Match) -> int:
     removed = 0
     for file in archive.files(log.name):
-        content = read_file(archive.folder, file)
-        rows = match.rows(read_table(content, match.fields))
-        if count := pc.sum(rows).as_py():
-            others = columns.conform(log.kind, read_table(content)).filter(pc.invert(rows))
+        if (others := match.others_in(log.kind, read_file(archive.folder, file))) is not None:
             label = FileLabel({}, file.newest, archive.id, archive.new_name(log.name), file.text_bytes)
             archive.add(log.name, label.name, to_parquet(others, label), in_place_of=file)
-            removed += count
+            removed += file.records - len(others)
     return removed

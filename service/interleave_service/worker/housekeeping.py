@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 
+import pyarrow as pa
 import zstandard
 
-from interleave.analysis.facts.files import compact
+from interleave.analysis.files import DamagedFile
 from interleave.base.errors import InputError
 from interleave.experiment import DAY
 from interleave.log import columns
@@ -20,18 +21,17 @@ from interleave_service.worker.archive_files import (
     DamagedArchive,
     File,
     FileLabel,
-    checksum,
     describe,
     read_file,
     to_parquet,
 )
-from interleave_service.worker.compaction import archived_name, has_backlog, live_document, names_in_use
+from interleave_service.worker.log_files import cached_parts, has_backlog, parts_document
 from interleave_service.worker.storage import Storage
 from interleave_service.worker.stored_reports import report_document
 from interleave_service.worker.stretches import Stretch, next_few, stretches
 
-# A report that is under way may still read facts that were merged since, and writes to scratch.
-FACTS_GRACE = 600.0
+# A report that is under way may still read files that were merged since, and writes to scratch.
+CACHE_GRACE = 600.0
 SCRATCH_GRACE = 6 * 3_600.0
 BACKLOG_WAIT = 15.0  # seconds that a report waits for its turn at the archive
 
@@ -53,10 +53,9 @@ def move_to_archive(storage: Storage, after: float = 0, retention_days: float | 
     return moved
 
 
-def move_backlog(storage: Storage, log: Log, erasures: int) -> None:
-    """Archive whole files of records that have no facts yet, so that one decoding serves both. A report need not wait
-    for this: it can read them in the store."""
-    if storage.archive and has_backlog(storage, log, erasures):
+def move_backlog(storage: Storage, log: Log) -> None:
+    """Archive whole files of records before a report, so that they are written once. It need not wait for this."""
+    if storage.archive and has_backlog(storage, log):
         with suppress(StoreError):
             _move(storage, storage.archive, log, deadline=-math.inf, wait=0 if log.is_shared else BACKLOG_WAIT)
 
@@ -80,12 +79,11 @@ def _move(storage: Storage, archive: Archive, log: Log, deadline: float, wait: f
                 FileLabel(each.cursor, each.entries[-1].stored, archive.id, archive.new_name(log.name), each.text_bytes)
                 for each in few
             ]
-            done = storage.run(partial(_convert, log), [(each.batches, label) for each, label in zip(few, labels)])
-            for (content, facts), label, stretch in zip(done, labels, few):
-                file = archive.add(log.name, label.name, content)
+            parsed = [_parsed_already(storage, log, few[0]), *(([], each.batches) for each in few[1:])]
+            done = storage.run(partial(_convert, log), list(zip(parsed, labels)))
+            for content, label, stretch in zip(done, labels, few):
+                moved += archive.add(log.name, label.name, content).records
                 storage.store.delete(log.name, stretch.entries)
-                storage.facts.write(archived_name(log, [file.checksum]), facts, durable=False)
-                moved += file.records
         if not few[-1].full:
             break
     return moved
@@ -96,20 +94,30 @@ def _finish_trimming(storage: Storage, archive: Archive, log: Log, stretch: Stre
     twice, and count once."""
     for file in archive.files(log.name)[-1:]:
         if stretch.entries[0].stored <= file.newest and (described := describe(read_file(archive.folder, file))):
-            cursor = described[0].cursor
-            covered = Stretch([each for each in stretch.entries if each.place <= cursor.get(each.shard, (0, 0))], False)
-            if covered.cursor == cursor and _count(covered.batches) == file.records:
+            covered = stretch.up_to(described[0].cursor)
+            if covered.cursor == described[0].cursor and _count(covered.batches) == file.records:
                 storage.store.delete(log.name, covered.entries)
                 return True
     return False
 
 
-def _convert(log: Log, task: tuple[list[bytes], FileLabel]) -> tuple[bytes, bytes]:
-    """One decoding gives both the archive's file and its facts."""
-    batches, label = task
-    table = columns.decode(log.kind, batches)
-    content = to_parquet(table, label)
-    return content, compact(log.kind, table, log.experiment, archived_name(log, [checksum(content)]))
+def _parsed_already(storage: Storage, log: Log, stretch: Stretch) -> tuple[list[bytes], list[bytes]]:
+    """The cached files that hold the stretch's first entries, and the batches of its other entries."""
+    parts = cached_parts(storage, log, LISTING.read(storage.store).erasures, storage.files(log))
+    while parts:
+        covered = stretch.up_to(parts[-1].cursor)
+        if covered.cursor == parts[-1].cursor and _count(covered.batches) == sum(part.records for part in parts):
+            with suppress(DamagedFile):
+                others = [each.batch for each in stretch.entries if each.place > covered.cursor.get(each.shard, (0, 0))]
+                return [part.file(storage).content() for part in parts], others
+        parts.pop()
+    return [], stretch.batches
+
+
+def _convert(log: Log, task: tuple[tuple[list[bytes], list[bytes]], FileLabel]) -> bytes:
+    (files, batches), label = task
+    tables = [*(columns.from_parquet(log.kind, each) for each in files), columns.decode(log.kind, batches)]
+    return to_parquet(pa.concat_tables(tables), label)
 
 
 def _count(batches: list[bytes]) -> int:
@@ -137,14 +145,14 @@ def forget(storage: Storage, archive: Archive, path: str) -> File:
 
 
 def _remove(storage: Storage, archive: Archive, log: Log, files: list[File]) -> None:
-    # Without its files the log may look as it did when these records were in the store, and had facts there.
-    live_document(log.name).delete(storage.store)
+    # Without its files the log may look as it did when these records were in the store, and were cached.
+    parts_document(log.name).delete(storage.store)
     archive.remove(log.name, [file.name for file in files])
-    if log.experiment:
-        report_document(log.experiment).delete(storage.store)
-    for name in _unused(storage, [log]):
-        if f"/{log.name}/" in name:
-            storage.facts.delete(name)
+    listing = LISTING.read(storage.store)
+    for experiment in [log.experiment] if log.experiment else listing.experiments.values():
+        report_document(experiment).delete(storage.store)
+        storage.cache_of(experiment, listing.erasures).clear()
+    (storage.cache / f"logs/{log.name}").clear()
 
 
 def purge(storage: Storage) -> None:
@@ -156,7 +164,7 @@ def purge(storage: Storage) -> None:
         storage.store.drop(log.name)
         if storage.archive:
             storage.archive.drop(log.name)
-        live_document(log.name).delete(storage.store)
+        parts_document(log.name).delete(storage.store)
         if log.experiment:
             report_document(log.experiment).delete(storage.store)
 
@@ -166,26 +174,26 @@ def purge(storage: Storage) -> None:
 
 
 def sweep(storage: Storage, unused_since: dict[str, float] | None = None) -> dict[str, float]:
-    """Delete the facts and scratch that no log needs: all of them now, or those that earlier sweeps also found unused.
+    """Delete the cached files that no log needs: all of them now, or those that earlier sweeps also found unused.
 
     Returns `unused_since` for the next sweep.
     """
-    if storage.cache and storage.cache != storage.facts:
-        storage.cache.clear()  # from before the archive
+    if storage.own_folder and storage.own_folder != storage.cache:
+        storage.own_folder.clear()  # from before the archive
     waiting, now = {}, time.time()
-    for name in _unused(storage, LISTING.read(storage.store).logs()):
+    for name in _unused(storage):
         since = 0.0 if unused_since is None else unused_since.get(name, now)
-        if now - since >= (SCRATCH_GRACE if name.startswith("scratch/") else FACTS_GRACE):
-            storage.facts.delete(name)
+        if now - since >= (SCRATCH_GRACE if "/scratch/" in name else CACHE_GRACE):
+            storage.cache.delete(name)
         else:
             waiting[name] = since
     return waiting
 
 
-def _unused(storage: Storage, logs: list[Log]) -> set[str]:
-    """The files of facts and scratch that none of these logs needs."""
-    names, erasures = set(storage.facts.sizes()), LISTING.read(storage.store).erasures
-    for log in logs if names else ():
-        with suppress(DamagedArchive):  # then none of its facts can be vouched for
-            names -= names_in_use(storage, log, erasures)
-    return names
+def _unused(storage: Storage) -> set[str]:
+    names, listing = set(storage.cache.sizes()), LISTING.read(storage.store)
+    for log in listing.logs() if names else ():
+        with suppress(DamagedArchive):  # then none of its files can be vouched for
+            names -= {part.name for part in cached_parts(storage, log, listing.erasures, storage.files(log))}
+    kept = tuple(f"{storage.cache_of(each, listing.erasures).path}/" for each in listing.experiments.values())
+    return {name for name in names if "/scratch/" in name or not f"{storage.cache.path}/{name}".startswith(kept)}

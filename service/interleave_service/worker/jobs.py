@@ -32,12 +32,15 @@ logger = logging.getLogger("interleave")
 def report(settings: JobSettings, name: str, question: Question) -> bytes:
     """As JSON, so that the worker never imports the analysis."""
     reports = open_reports(settings)
-    if question != Question():
-        return msgspec.json.encode(reports.report(name, question))
     experiment, stored = LISTING.read(_store(settings)).find(name), reports.current(name)
     with suppress(StoreError):  # a full store still gives reports
         move_schedule(_store(settings), experiment, stored)
-    return msgspec.json.encode(stored.report)
+    return msgspec.json.encode(stored.report if question == Question() else reports.answer(name, question, stored))
+
+
+def answer(settings: JobSettings, name: str, question: Question, stored: StoredReport) -> bytes:
+    """On the records that this stored report covers."""
+    return msgspec.json.encode(open_reports(settings).answer(name, question, stored))
 
 
 def inspection(settings: JobSettings, name: str, impression: str) -> bytes:
@@ -146,7 +149,7 @@ def open_reports(settings: JobSettings) -> "Reports":
 def open_storage(settings: JobSettings) -> "Storage":
     from interleave_service.worker.storage import Storage
 
-    return Storage(_store(settings), settings.archive, settings.facts, settings.dask)
+    return Storage(_store(settings), settings.archive, settings.cache, settings.dask)
 
 
 @cache

@@ -1,10 +1,12 @@
 """Bringing stored data of an earlier format to today's. Reading needs none of these steps, and takes none.
 
-Format 1 has no facts, and its archive has no manifest. Its records and documents read as they are, since every field
-that came later has a default. `STORE_FORMAT` names today's format.
+The archive of format 1 has no manifest. Format 2 has a cache of "facts", which today's erasure would not reach. Their
+records and documents read as they are, since every field that came later has a default.
 """
 
+import shutil
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from interleave_service.store import Store, StoreError
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def is_current(store: Store) -> bool:
-    """Until it is, an earlier release may still use the store, and its erasure would not reach facts."""
+    """Until it is, an earlier release may still use the store, and its erasure would not reach the cache."""
     return LISTING.format(store) == STORE_FORMAT
 
 
@@ -31,3 +33,17 @@ def upgrade_archive(store: Store, archive: "Archive") -> None:
     """List the files of an archive of format 1 as they are now. The caller holds the archive's lease."""
     if not archive.adopted:
         archive.adopt([log.name for log in LISTING.read(store).logs()])
+
+
+def remove_facts(store: Store, cache: Path | None, archive: str | None) -> None:
+    """They were beside where the cache is now. Every host removes its own when it starts."""
+    if cache:
+        shutil.rmtree(cache.with_name(f"{cache.name.removesuffix('cache')}facts"), ignore_errors=True)
+    if archive:
+        from interleave.log.folders import Folder
+
+        (Folder.at(archive) / "facts").clear()
+    with suppress(StoreError):
+        for name in (f"facts-{log.name}" for log in LISTING.read(store).logs()):
+            if store.get(name):
+                store.put(name, None)

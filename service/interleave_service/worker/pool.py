@@ -34,7 +34,7 @@ class JobSettings(Struct, frozen=True):
     archive: str | None
     archive_after: float
     retention_days: float | None
-    facts: str | None
+    cache: str | None
     dask: str | None
     root_path: str = ""
 

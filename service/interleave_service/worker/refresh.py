@@ -120,7 +120,7 @@ def _forgetting(tasks: dict[Any, "asyncio.Task[None]"], key: object, work: Any) 
 
 def _harm(report: dict[str, Any]) -> str | None:
     control, *challengers = report["rankers"]
-    if report["winner"] == control:
+    if control in (report["winner"], report.get("early_winner")):  # harm need not go on for `min_days`
         return f"users prefer {control}."
     for each in (report.get("arms") or {}).get("comparisons", ()):
         if each["guardrail"] and judged(each["interval"], each.get("better")) == "worse":

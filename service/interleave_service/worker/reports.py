@@ -1,21 +1,22 @@
-"""Reports, inspections and exports from a store: bring the facts up to date, then ask the analysis."""
+"""Reports, inspections and exports from a store: bring the log's files up to date, then ask the analysis."""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache
-from importlib.metadata import version
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
 from msgspec import Raw
 
-from interleave.analysis import Question, Report, inspect
-from interleave.analysis.engine import PLAIN, uses_site_logs
+from interleave.analysis import Question, Report
+from interleave.analysis.engine import PLAIN, analysis_of, kept_analysis
 from interleave.analysis.exports import export
-from interleave.analysis.facts.files import VERSION, DamagedFacts, Facts
-from interleave.analysis.inspection import Inspection
+from interleave.analysis.files import DamagedFile, ParquetLog, checksum
+from interleave.analysis.inspection import Inspection, inspect
+from interleave.analysis.steps.setup import beyond_clicks
 from interleave.analysis.uploads import Upload, read_upload, report_with_uploads
+from interleave.base.release import RELEASE
 from interleave.experiment import DAY, Experiment
 from interleave.log.export_layout import Format, What
 from interleave.log.folders import Folder
@@ -23,15 +24,13 @@ from interleave.records import KINDS, SITE_KINDS
 from interleave_service.store import Store, StoreError, experiments
 from interleave_service.store.errors import NotFound
 from interleave_service.store.experiments import LISTING, Listing, Log
-from interleave_service.worker.archive_files import checksum
-from interleave_service.worker.compaction import compact_log, digest
 from interleave_service.worker.housekeeping import move_backlog, sweep
+from interleave_service.worker.log_files import ATTEMPTS, digest, files_of, mending
 from interleave_service.worker.storage import Storage
 from interleave_service.worker.stored_reports import Inputs, StoredReport, report_document
 
 T = TypeVar("T")
 
-ATTEMPTS = 4
 LONGEST_LAG = 60.0
 
 
@@ -42,41 +41,46 @@ class Reports:
         self._storage, self._store, self._archive_backlog = storage, storage.store, archive_backlog
 
     def report(self, name: str, question: Question = PLAIN) -> Report:
-        as_of = time.time()
+        return self._report(name, question, time.time())[0]
 
-        def ask(listing: Listing, experiment: Experiment, facts: Facts) -> Report:
-            files = listing.uploads.get(experiment.id, {})
-            uploads = {kind: _upload(self._store, kind, file) for kind, file in files.items()}
-            return report_with_uploads(experiment, facts, question, uploads, as_of=as_of, run=self._storage.run)
-
-        return self._with_facts(name, ask)
+    def answer(self, name: str, question: Question, stored: StoredReport) -> Report:
+        """From the credited events behind this stored report, so that both show the same numbers."""
+        listing = LISTING.read(self._store)
+        experiment = listing.find(name)
+        cache = self._storage.cache_of(experiment, listing.erasures)
+        if stored.ready and stored.inputs.definition == _definition(listing, experiment) and not question.credit:
+            with (
+                suppress(DamagedFile, FileNotFoundError),
+                kept_analysis(experiment, cache, stored.credited, self._storage.run) as analysis,
+            ):
+                if analysis:
+                    plain = msgspec.json.decode(stored.report, type=Report)
+                    report = report_with_uploads(
+                        analysis, question, self._uploads(listing, experiment), stored.time, plain
+                    )
+                    if not _forgot_since(listing, self._store, experiment):
+                        return report
+        return self.report(name, question)
 
     def inspect(self, name: str, impression: str) -> Inspection:
-        found = self._with_facts(name, lambda _, experiment, facts: inspect(experiment, facts, impression))
-        if found is None:
+        def look(_: Listing, experiment: Experiment, log: ParquetLog) -> Inspection | None:
+            with analysis_of(experiment, log, self._storage.run) as analysis:
+                return inspect(analysis, impression)
+
+        if (found := self._with_log(name, look)) is None:
             raise NotFound(f"the experiment {name!r} has no impression {impression[:300]!r}")
         return found
 
     def export(self, name: str, folder: Folder, what: What = "all", format: Format = "parquet") -> list[str]:
         """Returns the names of the files."""
-        storage, as_of = self._storage, time.time()
+        as_of = time.time()
 
-        def write(listing: Listing, experiment: Experiment, facts: Facts) -> list[str]:
-            logs = {log.kind: log for log in logs_read_by(experiment)}
+        def write(listing: Listing, experiment: Experiment, log: ParquetLog) -> list[str]:
             files = listing.uploads.get(experiment.id, {}).items() if what == "all" else ()
-            return export(
-                experiment,
-                facts,
-                lambda kind: storage.tables(logs[kind]) if kind in logs else (),
-                folder,
-                what,
-                format,
-                as_of=as_of,
-                uploads={kind: experiments.download(self._store, file) for kind, file in files},
-                run=storage.run,
-            )
+            uploads = {kind: experiments.download(self._store, file) for kind, file in files}
+            return export(experiment, log, folder, what, format, as_of=as_of, uploads=uploads, run=self._storage.run)
 
-        return self._with_facts(name, write)
+        return self._with_log(name, write)
 
     def current(self, name: str) -> StoredReport:
         """The stored report if nothing has changed since, or else a new one, which is stored in its place."""
@@ -86,13 +90,14 @@ class Reports:
         inputs = self.inputs(listing, experiment)
         if (stored := report_document(experiment).read(self._store)).holds(inputs):
             return stored
-        report = self.report(name)
+        report, credited = self._report(name, PLAIN, started)
         if report.end and report.end.over and experiment.ended is None:
             with suppress(StoreError):
                 experiments.end(self._store, experiment, report.end.ends or started)
                 return self.current(name)
         stored = StoredReport(
             report=Raw(msgspec.json.encode(report)),
+            credited=credited,
             inputs=inputs,
             time=started,
             cost=self._storage.clock() - spent,
@@ -118,47 +123,54 @@ class Reports:
         for log in unknown:
             known[log.name] = f"{marks[log.name]} {digest(self._storage.files(log))}"
         own, site = ([known[log.name] for log in logs if log.is_shared is shared] for shared in (False, True))
-        parts = _definition(listing, experiment), own, site
-        return Inputs(*(checksum(msgspec.json.encode(part)) for part in parts))
+        return Inputs(_definition(listing, experiment), *(checksum(msgspec.json.encode(each)) for each in (own, site)))
 
-    def _facts_of(self, log: Log, erasures: int) -> list[str]:
-        if self._archive_backlog:
-            move_backlog(self._storage, log, erasures)
-        return compact_log(self._storage, log, erasures)
+    def _report(self, name: str, question: Question, as_of: float) -> tuple[Report, str]:
+        """With the name of its credited events."""
 
-    def _with_facts(self, name: str, use: Callable[[Listing, Experiment, Facts], T]) -> T:
-        storage, failures, rebuilt = self._storage, 0, set[str]()
-        while True:
+        def ask(listing: Listing, experiment: Experiment, log: ParquetLog) -> tuple[Report, str]:
+            with analysis_of(experiment, log, self._storage.run, other_rule=question.credit) as analysis:
+                return report_with_uploads(analysis, question, self._uploads(listing, experiment), as_of), analysis.name
+
+        return self._with_log(name, ask)
+
+    def _uploads(self, listing: Listing, experiment: Experiment) -> dict[str, Upload]:
+        return {kind: _upload(self._store, kind, file) for kind, file in listing.uploads.get(experiment.id, {}).items()}
+
+    def _log(self, listing: Listing, experiment: Experiment) -> ParquetLog:
+        storage, files = self._storage, {}
+        for log in logs_read_by(experiment):
+            if self._archive_backlog:
+                move_backlog(storage, log)
+            files[log.kind] = files_of(storage, log, listing.erasures)
+        return ParquetLog(files, storage.cache_of(experiment, listing.erasures), keeps=bool(storage.cache_owner))
+
+    def _with_log(self, name: str, use: Callable[[Listing, Experiment, ParquetLog], T]) -> T:
+        def attempt() -> T:
+            return use(listing, experiment, self._log(listing, experiment))
+
+        for _ in range(ATTEMPTS):
             listing = LISTING.read(self._store)
             experiment = listing.find(name)
-            failure: OSError = StoreError("erasures kept changing the log; try again")
             try:
-                files = {log.kind: self._facts_of(log, listing.erasures) for log in logs_read_by(experiment)}
-                result = use(listing, experiment, Facts(storage.facts, {kind: files.get(kind, []) for kind in KINDS}))
-                if not _forgot_since(listing, self._store, experiment):
-                    return result
-            except DamagedFacts as damage:
-                storage.facts.delete(damage.name)
-                if damage.name not in rebuilt and len(rebuilt) < 1_000:
-                    rebuilt.add(damage.name)
-                    continue
-                failure = damage
-            except FileNotFoundError as error:  # swept meanwhile
-                failure = error
+                result = mending(self._storage, logs_read_by(experiment), attempt)
             finally:
-                if _forgot_since(listing, self._store, experiment):
-                    sweep(storage)  # of what this attempt wrote after the erasure's own sweep
-            if (failures := failures + 1) == ATTEMPTS:
-                raise failure
+                if forgot := _forgot_since(listing, self._store, experiment):
+                    sweep(self._storage)  # of what this attempt wrote after the erasure's own sweep
+            if not forgot:
+                return result
+        raise StoreError("erasures kept changing the log; try again")
 
 
 def logs_read_by(experiment: Experiment) -> list[Log]:
-    return [Log.of(kind, experiment) for kind in KINDS if kind not in SITE_KINDS or uses_site_logs(experiment)]
+    return [Log.of(kind, experiment) for kind in KINDS if kind not in SITE_KINDS or beyond_clicks(experiment)]
 
 
-def _definition(listing: Listing, experiment: Experiment) -> object:
+def _definition(listing: Listing, experiment: Experiment) -> str:
     unscheduled = msgspec.structs.replace(experiment, schedule=[], scheduled=0.0)  # no report reads these
-    return unscheduled, listing.uploads.get(experiment.id, {}), listing.erasures, _release(), VERSION
+    return checksum(
+        msgspec.json.encode([unscheduled, listing.uploads.get(experiment.id, {}), listing.erasures, RELEASE])
+    )
 
 
 def _forgot_since(listing: Listing, store: Store, experiment: Experiment) -> bool:
@@ -176,11 +188,6 @@ def _expiry(report: Report, experiment: Experiment, now: float) -> float | None:
             moment = min(LONGEST_LAG, metric.seconds / 1_000)
             times.append(min(last, max(last - report.days_run * DAY, now + moment)))
     return min(times, default=None)
-
-
-@cache
-def _release() -> str:
-    return version("interleave-experiments")
 
 
 @lru_cache(8)

@@ -1,4 +1,4 @@
-"""All the places that hold records: the store, its archive and the facts."""
+"""All the places that hold records: the store, its archive and the cache."""
 
 import math
 import time
@@ -8,27 +8,24 @@ from functools import cached_property, partial
 from socket import gethostname
 from typing import Any
 
-import pyarrow as pa
-
 from interleave.analysis.cluster import ClusterError, Run, runner
-from interleave.log import columns
+from interleave.experiment import Experiment
 from interleave.log.folders import Folder
 from interleave_service.store import Store, StoreError
 from interleave_service.store.experiments import Log
 from interleave_service.worker.archive import LOCK, open_archive
-from interleave_service.worker.archive_files import File, read_file, read_table
+from interleave_service.worker.archive_files import File
 from interleave_service.worker.lease import Lease
 from interleave_service.worker.migrations import upgrade_archive
 from interleave_service.worker.scratch import Scratch
-from interleave_service.worker.stretches import stretches
 
 _SHARED = "archive"
 
 
 class Storage:
-    """Opened for one job. Facts are in the archive, or else in `cache`, a folder of this host.
+    """Opened for one job. The cache is in the archive, or else in `own_folder`, one of this host.
 
-    With neither, or for a `visitor`, who must leave no files, they last only as long as this object.
+    With neither, or for a `visitor`, who must leave no files, it lasts only as long as this object.
     """
 
     def __init__(
@@ -36,25 +33,29 @@ class Storage:
     ) -> None:
         self.store = store
         self.archive = open_archive(store, archive)
-        self.cache = Folder.at(cache) if cache else None
+        self.own_folder = Folder.at(cache) if cache else None
         self.run: Run = map if dask is None else partial(_run_on_dask, dask)
         self.clock = time.process_time if dask is None else time.monotonic  # by which work costs
         self._visitor = visitor
 
     @property
-    def facts(self) -> Folder:
-        if self.archive and self.facts_owner == _SHARED:
-            return self.archive.folder / "facts"
-        return self.cache if self.cache and self.facts_owner else Folder.at(self._scratch.path / "facts")
+    def cache(self) -> Folder:
+        if self.archive and self.cache_owner == _SHARED:
+            return self.archive.folder / "cache"
+        return self.own_folder if self.own_folder and self.cache_owner else Folder.at(self._scratch.path / "cache")
 
     @property
-    def facts_owner(self) -> str | None:
-        """The name under which the store lists the facts, unless they are temporary."""
+    def cache_owner(self) -> str | None:
+        """The name under which the store lists the cached files, unless they are temporary."""
         if self._visitor:
             return None
         if self.archive and self.archive.adopted:
             return _SHARED
-        return f"{gethostname()}:{self.cache}" if self.cache else None
+        return f"{gethostname()}:{self.own_folder}" if self.own_folder else None
+
+    def cache_of(self, experiment: Experiment, erasures: int) -> Folder:
+        """For what one report keeps for the next. An erasure, on any host, leaves none of it in use."""
+        return self.cache / f"reports/{experiment.id}-{erasures}"
 
     @cached_property
     def _scratch(self) -> Scratch:
@@ -62,16 +63,6 @@ class Storage:
 
     def files(self, log: Log) -> list[File]:
         return self.archive.files(log.name) if self.archive else []
-
-    def tables(self, log: Log) -> Iterator[pa.Table]:
-        """All of the log's records, in order. Some may come twice."""
-        before = self.files(log)
-        yield from self._archived(log, before)
-        for stretch in stretches(self.store.read(log.name, {})):
-            yield columns.decode(log.kind, stretch.batches)
-        # Entries may have moved while the store was read.
-        names = {file.name for file in before}
-        yield from self._archived(log, [file for file in self.files(log) if file.name not in names])
 
     @contextmanager
     def changing(self, wait: float = math.inf) -> Iterator[None]:
@@ -84,11 +75,6 @@ class Storage:
                     upgrade_archive(self.store, self.archive)
                 yield
             lease.confirm()
-
-    def _archived(self, log: Log, files: list[File]) -> Iterator[pa.Table]:
-        if self.archive:
-            for file in files:
-                yield columns.conform(log.kind, read_table(read_file(self.archive.folder, file)))
 
 
 def _run_on_dask(address: str, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:

@@ -34,6 +34,7 @@ class StoredReport(Struct, frozen=True, kw_only=True):
     """
 
     report: Raw = Raw(b"null")
+    credited: str = ""  # the name under which the cache may keep its credited events
     failure: str = ""
     inputs: Inputs = Inputs()
     time: float = 0.0

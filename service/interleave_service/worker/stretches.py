@@ -28,6 +28,9 @@ class Stretch(Struct, frozen=True):
     def cursor(self) -> Cursor:
         return {entry.shard: entry.place for entry in self.entries}
 
+    def up_to(self, cursor: Cursor) -> "Stretch":
+        return Stretch([entry for entry in self.entries if entry.place <= cursor.get(entry.shard, (0, 0))], False)
+
 
 def stretches(entries: Iterable[Entry]) -> Iterator[Stretch]:
     taken, size = [], 0

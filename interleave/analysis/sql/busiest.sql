@@ -1,0 +1,8 @@
+-- The units with most pages.
+
+SELECT unit, count(*) AS held
+FROM asked_pages
+SEMI JOIN (FROM asked_pages WHERE nth >= $many_pages) USING (unit_number)
+GROUP BY unit
+ORDER BY held DESC, unit
+LIMIT 10;

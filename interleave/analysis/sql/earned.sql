@@ -1,0 +1,48 @@
+-- Step 3, continued: what each slot's events come to, under each reading. A slot counts once, or by its capped value.
+
+-- Null without an event that earns, since a refund only ever takes credit back. Rounding must not leave a remainder.
+CREATE TEMP MACRO slot_value(paid, refunded, cap) AS
+    CASE WHEN paid IS NULL THEN NULL
+         WHEN refunded > 0 AND paid - refunded <= 1e-9 * (paid + refunded) THEN 0
+         WHEN cap > 0 THEN least(1, (paid - refunded) / cap)
+         ELSE 1 END;
+
+{% macro paid(events) -%}
+IF(highest, max(IF(({{ events }}) AND amount >= 0, amount, NULL)), sum(IF(({{ events }}) AND amount >= 0, amount, NULL)))
+{%- endmacro %}
+{% macro refunded(events) %}sum(IF(({{ events }}) AND amount < 0, -amount, 0)){% endmacro %}
+
+CREATE TEMP TABLE earned AS
+WITH events AS (
+    SELECT *, coalesce(value, 0) AS amount, status = 'counted' AS counted
+    FROM credited_events
+    WHERE page IS NOT NULL AND metric < $metrics AND status NOT IN ('after_end', 'excluded')
+    {% if engagement %}
+    -- Clicks follow the last metric, for the check that wants them beside it.
+    UNION ALL BY NAME
+    SELECT * REPLACE ($metrics AS metric, 'counted' AS status), 0 AS amount, true AS counted
+    FROM credited_events
+    WHERE is_click AND position > 0 AND status <> 'after_end'
+    {% endif %}
+)
+SELECT page, metric, slot,
+    min(IF(counted, time, NULL)) AS time,
+    {{ paid("counted") }} - {{ refunded("counted") }} AS net,
+    slot_value({{ paid("counted") }}, {{ refunded("counted") }}, cap) AS value,
+    {% for reading in readings %}
+    slot_value({{ paid(reading.events) }}, {{ refunded(reading.events) }}, cap) ** {{ "power" if reading.transformed else 1 }}
+        {% if reading.weight %} * ({{ reading.weight }}){% endif %} AS "{{ reading.name }}",
+    {% endfor %}
+FROM events
+JOIN (SELECT page, shown_at, query, context, confirmed, moved, failed FROM touched) USING (page)
+JOIN scales USING (metric)
+GROUP BY page, metric, slot, cap, highest, power;
+
+UPDATE credited_events AS events
+SET status = 'without_purchase'
+FROM earned
+WHERE (events.page, events.metric, events.slot) = (earned.page, earned.metric, earned.slot)
+    AND earned.value IS NULL AND earned.time IS NOT NULL AND status = 'counted';
+
+-- A slot rule is asked once about each kind of slot.
+SELECT DISTINCT slot, team, contested, rank_a, rank_b, rival_a, rival_b FROM touched_slots;

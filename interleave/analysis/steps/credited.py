@@ -1,0 +1,245 @@
+"""Steps 1 to 3: from the log's files to the credited events, which every question starts from.
+
+A small log goes through them in one database. A large one is cut up, for step 2 by its files and for step 3 by
+person, and the same SQL then runs on each part, here or on a cluster.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from itertools import accumulate, groupby
+from operator import add
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interleave.analysis.cluster import Run
+from interleave.analysis.database import Database, database
+from interleave.analysis.files import Parquet, ParquetLog, read_records, read_tables, write_parts, write_table
+from interleave.analysis.steps.matching import match
+from interleave.analysis.steps.persons import Persons
+from interleave.analysis.steps.planned_span import Span, find_span
+from interleave.analysis.steps.readings import rules_of
+from interleave.analysis.steps.rules import page_answers, slot_answers
+from interleave.analysis.steps.setup import beyond_clicks, set_up
+from interleave.analysis.summary import Summary, times_of
+from interleave.analysis.verdict.doubts import CLOCK_ERROR, RETRY_SECONDS
+from interleave.experiment import Experiment
+from interleave.log.folders import Folder
+from interleave.records import SITE_KINDS
+
+T = TypeVar("T")
+Tables = dict[str, list[Parquet]]
+
+PARTITION_ROWS = 2_000_000  # impressions and events
+MOST_CONTEXT_KEYS = 100
+CLICK_DELAY = 120  # seconds
+# Of `earned`, no question reads the other readings.
+_CREDITED = {
+    "pages": "*",
+    "credits": "*",
+    "earned": "page, metric, slot, time, net, value, credit",
+    "credited_events": "* EXCLUDE (copies, occasions, retried, unshown, is_site)",
+}
+
+
+class Credited(Struct, frozen=True, kw_only=True):
+    """`whole` counts all that the log holds. `partitions` have no tables where those are in the caller's database."""
+
+    log: ParquetLog
+    span: Span
+    whole: Summary
+    partitions: list[Tables]
+    sampled: list[Parquet]
+
+    @property
+    def tables(self) -> Tables:
+        return {name: [file for each in self.partitions for file in each[name]] for name in self.partitions[0]}
+
+
+class Crediting(Struct, frozen=True, kw_only=True):
+    """What each task is given. `keep` is the folder for the credited events, if they must leave their database."""
+
+    experiment: Experiment
+    log: ParquetLog
+    other_rule: str | None = None
+    plain: bool = False  # also work out what each slot earned
+    keep: Folder | None = None
+    count: int = 1
+    persons: Persons | None = None
+
+    def files_of(self, kind: str) -> dict[int, Parquet]:
+        return self.log.of(kind) if kind not in SITE_KINDS or beyond_clicks(self.experiment) else {}
+
+    @contextmanager
+    def database(self, tables: Tables) -> Iterator[Database]:
+        with database(PARTITION_ROWS) as db:
+            set_up(db, self.experiment, self.other_rule)
+            read_tables(db, tables)
+            if self.persons:
+                self.persons.register(db)
+            yield db
+
+
+def partitions_for(log: ParquetLog) -> int:
+    """An even number beyond one, which two workers can share."""
+    count = math.ceil(log.rows("impressions", "events", "site_events") / PARTITION_ROWS)
+    return 1 if count <= 1 else count + count % 2
+
+
+def credit(db: Database, job: Crediting, run: Run, scratch: Folder) -> Credited:
+    experiment, log = job.experiment, job.log
+    for kind in ("aliases", "drops"):
+        read_records(db, kind, kind, job.files_of(kind))
+    job = replace(job, persons=Persons.of(db))
+    each, sampled = _in_one_place(db, job) if job.count == 1 else _in_partitions(job, run, scratch)
+    hours = reduce(add, each(_hours))
+    span = find_span(
+        experiment,
+        list(hours.by_hour("impressions").values()),
+        lambda *which: reduce(add, each(partial(_first, *which))),
+    )
+    if experiment.end:
+        job = replace(job, persons=Persons.of(db, _last_alias(experiment, span)))
+    summaries, partitions = zip(*each(partial(_credit_persons, job, span)))
+    whole = reduce(add, summaries, hours + _drops(db, experiment, span))
+    return Credited(log=log, span=span, whole=whole, partitions=list(partitions), sampled=sampled)
+
+
+Each = Callable[[Callable[[Database], Any]], Iterable[Any]]
+
+
+def _in_one_place(db: Database, job: Crediting) -> tuple[Each, list[Parquet]]:
+    _name_events(db, job)
+    sampled = match(db, job.experiment, job.log, job.log.of("impressions"))
+    db.run("matched", {"in_one_place": True})
+    db.run("distinct")
+    return lambda step: [step(db)], sampled
+
+
+def _in_partitions(job: Crediting, run: Run, scratch: Folder) -> tuple[Each, list[Parquet]]:
+    files = job.log.of("impressions")
+    # A new file changes only the last group, so the others find what was kept for them.
+    before = dict(zip(files, accumulate((file.rows for file in files.values()), initial=0)))
+    size = min(PARTITION_ROWS // 2, math.ceil(job.log.rows("impressions") / 2) or 1)
+    groups = [list(numbers) for _, numbers in groupby(files, lambda number: before[number] // size)] or [[]]
+    [(named, unmatched)] = run(partial(_send_events, job, scratch), [groups])
+    routed, sampled = zip(*run(partial(_send_matches, job, scratch), list(zip(groups, named))))
+    inputs = [
+        {name: [file for sent in routed for file in sent[name][number]] for name in routed[0]} | {"unmatched": events}
+        for number, events in enumerate(unmatched)
+    ]
+    return lambda step: run(partial(_on_partition, job, step), inputs), [file for each in sampled for file in each]
+
+
+def _name_events(db: Database, job: Crediting) -> None:
+    for kind in ("impressions", "events", "site_events"):
+        read_records(db, kind, kind, job.files_of(kind))
+    db.run("named")
+
+
+def _send_events(job: Crediting, scratch: Folder, groups: list[list[int]]) -> tuple[list[list[Parquet]], ...]:
+    """Those that name an impression go to the group of its file, and the others to their persons."""
+    with job.database({}) as db:
+        _name_events(db, job)
+        db.bind("groups", [0, *(at for at, numbers in enumerate(groups) for _ in numbers)])
+        named = write_parts(
+            db, "SELECT *, getvariable('groups')[file_of(page) + 2] AS part FROM named", len(groups), scratch
+        )
+        return named, _to_persons(db, job, "unmatched", scratch)
+
+
+def _send_matches(
+    job: Crediting, scratch: Folder, task: tuple[list[int], list[Parquet]]
+) -> tuple[dict[str, list[list[Parquet]]], list[Parquet]]:
+    numbers, named = task
+    with job.database({"named": named}) as db:
+        sampled = match(db, job.experiment, job.log, {at: job.log.files["impressions"][at] for at in numbers})
+        db.run("matched", {"in_one_place": False})
+        tables = ["visits", "touches", "touched_slots", *["touched_pages"] * bool(db.shape["by_page"])]
+        return {table: _to_persons(db, job, table, scratch) for table in tables}, sampled
+
+
+def _to_persons(db: Database, job: Crediting, table: str, scratch: Folder) -> list[list[Parquet]]:
+    """By the spelling, so that a unit that is misspelled meets the one that was meant."""
+    part = f"md5_number_lower(spelling(coalesce(person, unit))) % {job.count}"
+    query = f"SELECT {table}.*, {part} AS part FROM {table} LEFT JOIN persons USING (unit)"
+    return write_parts(db, query, job.count, scratch)
+
+
+def _on_partition(job: Crediting, step: Callable[[Database], T], tables: Tables) -> T:
+    with job.database(tables | {"logged": tables["visits"], "shapes": tables["visits"]}) as db:
+        db.run("distinct")
+        return step(db)
+
+
+def _hours(db: Database) -> Summary:
+    return Summary(hours=times_of(("impressions", *row) for row in db.run("hours").fetchall()))
+
+
+def _first(first: float, last: float, most: int, db: Database) -> list[tuple[float, int]]:
+    return db.run("last_planned", first=first, last=last, most=most).fetchall()
+
+
+def _last_alias(experiment: Experiment, span: Span) -> float:
+    """Aliases join the events that name only a unit. One that comes after the deciding look must not move it."""
+    joined = beyond_clicks(experiment)
+    closes = span.closes(experiment.metrics[0]) if experiment.metrics[0] in joined else None
+    return closes or max(map(span.closes, [None, *joined]))
+
+
+def _credit_persons(job: Crediting, span: Span, db: Database) -> tuple[Summary, Tables]:
+    experiment, rules = job.experiment, rules_of(job.experiment, job.other_rule)
+    measures = experiment.metrics + experiment.guardrails
+    metrics = {
+        "type": [each.event for each in measures],
+        "metric": pa.array(range(len(measures)), pa.int8()),
+        "window": [each.seconds for each in measures],
+        "cap": pa.array([each.cap for each in measures], pa.float64()),
+        "guardrail": [number >= len(experiment.metrics) for number in range(len(measures))],
+        "closes": list(map(span.closes, measures)),
+    }
+    db.connection.register("metrics", pa.table(metrics))
+    if job.persons:
+        job.persons.register(db)
+    db.parameters |= {"cutoff": span.cutoff, "last_key": span.last_key, "last_close": span.closes(None)}
+    db.parameters |= {"checks_close": span.closes(measures[0]), "most_keys": MOST_CONTEXT_KEYS}
+    db.run("pages")
+    [(by_unit,)] = db.connection.execute("SELECT count(*) FROM unmatched WHERE impression IS NULL").fetchall()
+    db.run(
+        "events", {"by_unit": by_unit}, click_delay=CLICK_DELAY, clock_error=CLOCK_ERROR, retry_seconds=RETRY_SECONDS
+    )
+    db.connection.register("answers", slot_answers(db.rows("earned").to_arrow_table(), rules))
+    if db.shape["by_page"]:
+        db.connection.register("ruled", page_answers(db, experiment, rules))
+    db.run("credits")
+    if job.plain:
+        db.run("plain_credits")
+    kept = _CREDITED | {"slot_credits": "*"} if job.plain else _CREDITED
+    tables = {
+        name: [write_table(db, f"SELECT {columns} FROM {name}", job.keep)] for name, columns in kept.items() if job.keep
+    }
+    return _accounts(*db.results("accounts")), tables
+
+
+def _accounts(
+    causes: Sequence[Any], hours: Sequence[Any], totals: Sequence[Any], keys: Sequence[Any], shared: Sequence[Any]
+) -> Summary:
+    counts: dict[Any, float] = {("events", cause): count for cause, count, _ in causes}
+    counts["events", "repeats"] = sum(repeats for *_, repeats in causes)
+    counts |= {(name,): count or 0 for name, count in zip(("planned", "deciding", "clicks", "misspelled"), totals[0])}
+    counts |= {("context", key): 1 for (key,) in keys} | {("guests", account): count for account, count in shared}
+    return Summary(counts=counts, hours=times_of(hours))
+
+
+def _drops(db: Database, experiment: Experiment, span: Span) -> Summary:
+    counts: Counter[Any] = Counter()
+    closes = max(map(span.closes, experiment.metrics + experiment.guardrails))
+    for cause, type, excluded, impressions, events in db.run("drops", last_close=closes).fetchall():
+        counts["refused", "impressions", cause or "", "", excluded] += impressions
+        counts["refused", "events", cause or "", type or "", excluded] += events
+    return Summary(counts=dict(+counts))

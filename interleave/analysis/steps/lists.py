@@ -1,0 +1,156 @@
+"""Step 4, for all partitions at once: the queries, segments, units and impressions that a report lists."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+from msgspec import Struct
+
+from interleave.analysis.database import Database
+from interleave.analysis.files import read_records, read_tables
+from interleave.analysis.question import IN_ORDER
+from interleave.analysis.steps.credited import Credited
+from interleave.analysis.steps.job import Job
+from interleave.analysis.steps.matching import numbered
+from interleave.analysis.steps.rules import impression_of
+from interleave.records import Impression
+from interleave.stats import Sums
+
+EXAMPLES = 10
+QUERIES_EACH_WAY = 5
+SEGMENTS = 50
+SEGMENTS_IN_ORDER = 10_000
+UNIFORM_SAMPLE = 2_000
+MOST_PER_JUDGED_QUERY = 20
+JUDGED_SAMPLE = 20_000  # with more judged queries, each gets fewer impressions, down to one
+SAMPLE_IDS = 1_000_000  # where rankings are so deep that a sample passes this, it is cut short
+# A query is scripted where one ranker wins this share of all its pages, and at least so many.
+SCRIPTED_SHARE = 0.7
+FEWEST_SCRIPTED = 20
+
+
+class Queries(Struct, frozen=True):
+    """Of one pair: how many have credit, and those that favour A most, and B."""
+
+    count: int = 0
+    leading: tuple[list[tuple[str, Sums]], ...] = ([], [])
+
+
+class Suspects(Struct, frozen=True):
+    """What checks look at beside the sums: the pages of the `busiest` units, and by pair the `scripted` queries, each
+    with its sums and its pages."""
+
+    busiest: dict[str, int]
+    scripted: dict[int, list[tuple[str, Sums, int]]]
+    queries: dict[int, Queries]
+
+
+class Listed(Struct, frozen=True):
+    """`examples` are by pair. The first `uniform` pages of the `sample` stand for all traffic."""
+
+    examples: dict[int, list[Impression]]
+    sample: list[Impression]
+    uniform: int
+
+
+class Segments(Struct, frozen=True):
+    """`among` share the error rate, the search `found` so many, and `rows` are the values and sums of one page."""
+
+    among: int
+    found: int
+    rows: list[tuple[list[str], Any]]
+
+
+def suspects(job: Job, db: Database, metric: int = 0) -> Suspects:
+    job.set_up(db)
+    leading, found = db.results(
+        "queries",
+        metric=metric,
+        most=QUERIES_EACH_WAY,
+        fewest_scripted=FEWEST_SCRIPTED,
+        scripted_share=SCRIPTED_SHARE,
+    )
+    queries = {
+        pair: Queries(count, tuple([(query, Sums(*sums)) for query, sums in side or []] for side in sides))
+        for pair, count, *sides in leading
+    }
+    scripted: dict[int, list[tuple[str, Sums, int]]] = {}
+    for pair, query, sums, pages in found:
+        scripted.setdefault(pair, []).append((query, Sums(*sums), pages))
+    return Suspects(dict(db.run("busiest").fetchall()), scripted, queries)
+
+
+def listed(job: Job, credited: Credited, db: Database) -> Listed:
+    job.set_up(db)
+    examples, uniform, *judged = db.results(
+        "lists",
+        examples=EXAMPLES,
+        uniform_sample=UNIFORM_SAMPLE if job.experiment.offline else EXAMPLES,
+        most_per_query=max(1, min(MOST_PER_JUDGED_QUERY, JUDGED_SAMPLE // max(1, len(job.judged)))),
+        challengers=[challenger for _, challenger in job.experiment.pairs],
+    )
+    first = _fitting([(*row, number) for number, row in enumerate(uniform, 1)])
+    sample = list(dict.fromkeys(first + [place for rows in judged for place in _fitting(rows)]))
+    shown = {pair: dict(examples).get(pair, []) + first[:EXAMPLES] for pair in range(len(job.experiment.pairs))}
+    shown = {pair: list(dict.fromkeys(places))[:EXAMPLES] for pair, places in shown.items()}
+    pages = impressions_at(db, credited, [*sample, *(place for each in shown.values() for place in each)])
+    return Listed(
+        examples={pair: [pages[place] for place in places] for pair, places in shown.items()},
+        sample=[pages[place] for place in sample],
+        uniform=len(first),
+    )
+
+
+def newest(job: Job, credited: Credited, db: Database) -> list[Impression]:
+    if not job.question.newest:
+        return []
+    job.set_up(db)
+    places = [place for (place,) in db.run("newest", newest=job.question.newest).fetchall()]
+    return list(map(impressions_at(db, credited, places).__getitem__, places))
+
+
+def segments(job: Job, pair: int | None, db: Database) -> Segments:
+    """Of one pair, or for None of the plain arms."""
+    job.set_up(db)
+    question, built_in = job.question, set(job.built_in_keys) & set(IN_ORDER)
+    sort = question.sort or ("label" if built_in else "units")
+    if pair is None:
+        db.run("arms")
+    [(among, found, rows)] = db.run(
+        "segments",
+        {"of_arms": pair is None, "sort": "units" if pair is None and sort != "label" else sort},
+        metric=job.asked_metric,
+        pair=pair,
+        search=question.search or "",
+        offset=question.offset,
+        limit=question.limit or (SEGMENTS_IN_ORDER if set(question.by) <= built_in else SEGMENTS),
+    ).fetchall()
+    return Segments(among, found, rows or [])
+
+
+def impressions_at(db: Database, credited: Credited, places: Iterable[int]) -> dict[int, Impression]:
+    """The kept sample comes first, since a file of the log is only read whole."""
+    files, found, wanted = credited.log.of("impressions"), dict[int, Impression](), set(places)
+
+    def take(source: str) -> None:
+        db.connection.register("wanted", pa.table({"place": pa.array(wanted - found.keys(), pa.int64())}))
+        rows = db.connection.sql(f"FROM {source} SEMI JOIN wanted USING (place)")
+        found.update(
+            (row["place"], impression_of(row)) for row in rows.to_arrow_table().to_pylist(maps_as_pydicts="strict")
+        )
+
+    if wanted and credited.sampled:
+        read_tables(db, {"kept_sample": credited.sampled})
+        db.connection.register("files", numbered(files))
+        take("(SELECT place_of(number, row) AS place, * FROM kept_sample JOIN files USING (checksum))")
+    if numbers := sorted({place >> 32 for place in wanted - found.keys()}):
+        read_records(db, "looked_up", "impressions", {number: files[number] for number in numbers})
+        take("looked_up")
+    return found
+
+
+def _fitting(rows: Sequence[tuple[int, int, int]]) -> list[int]:
+    """The places that fit in SAMPLE_IDS, and the first of each group."""
+    so_far = accumulate(size for _, size, _ in rows)
+    return [place for (place, _, number), ids in zip(rows, so_far) if ids <= SAMPLE_IDS or number == 1]

@@ -1,0 +1,278 @@
+"""A doubt is another defensible reading of the same log. A result stands only if it holds under all of them.
+
+`judging.py` says what holding means.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import add
+from typing import Any
+
+from msgspec import Struct
+
+from interleave.analysis.summary import HOUR
+from interleave.analysis.verdict import crowding
+from interleave.analysis.verdict.health import Evidence
+from interleave.base.errors import InputError
+from interleave.base.registry import Registry
+from interleave.experiment import CLICK
+from interleave.render.figures import counted, moment
+from interleave.results.report import Finding, Unchecked
+from interleave.stats import Sums
+from interleave.stats.spans import change
+
+CLOCK_ERROR = 14 * HOUR  # the furthest that a time zone lies from UTC
+RETRY_SECONDS = HOUR
+LOSERS_SHARE = 0.75  # of the credit of events that were lost; the very worst would be all of it
+
+
+class Reread(Struct, frozen=True):
+    """A pair's sums under a doubt. `reading` may say more than the doubt's own, and name a span to exclude."""
+
+    sums: Sums
+    reading: str = ""
+    since: float | None = None
+    until: float | None = None
+
+
+class Doubt(Struct, frozen=True, kw_only=True):
+    """The fields are those of `doubt`."""
+
+    name: str
+    reading: str
+    cause: str
+    remedy: str
+    check: str = ""
+    events: str = "counted"
+    weight: str = ""
+    adds: str = ""
+    apart: str = ""
+    reread: Callable[[Evidence, int], Iterable[Reread]] | None = None
+    fewest_units: int = 0
+    voids: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of its readings in a `Summary`."""
+        sides = () if self.reread else ("_b", "_a") if "loser" in self.adds else ("",)
+        return [f"doubt_{self.name}{side}" for side in sides]
+
+    def rereads(self, evidence: Evidence, pair: int) -> Iterator[Reread]:
+        if self.reread:
+            yield from self.reread(evidence, pair)
+        for column in self.columns:
+            if evidence.summary.count("changed", column, 0, pair) >= self.fewest_units:
+                yield Reread(evidence.summary.total(column, 0, pair))
+
+
+class Checked(Struct, frozen=True):
+    """What is known of a log before the engine reads it. It takes the place of the checks named in `replaces`.
+
+    Where it is not `timed`, its times give only an order.
+    """
+
+    results: tuple[Finding | Unchecked, ...] = ()
+    replaces: tuple[str, ...] = ()
+    timed: bool = True
+    doubts: tuple[Doubt, ...] = ()
+
+
+DOUBTS: Registry[Doubt] = Registry("doubt")
+
+
+def doubt(name: str, *, reading: str, cause: str, remedy: str, **how: Any) -> None:
+    """Register another reading of the log, under which every result must hold.
+
+    Args:
+        name: Letters, digits and `_`. It is the `check` of the finding, unless that is given too.
+        reading: What it does, to follow the word "if": "clicks within a second of the page are left out".
+        cause: What would make this reading the right one.
+        remedy: What to do about it.
+        **how: One or more of these. `events` is an SQL condition for the events that earn, by default `counted`.
+            `weight` is an SQL aggregate of a slot's events, which multiplies its credit. `adds` is SQL for credit
+            that each slot adds, where `loser` is +1 or -1. `apart` is an SQL condition for pages that count as units
+            of their own. In their place, `reread(evidence, pair)` may yield a `Reread` from the report's sums. It
+            applies only if it changes the credit of `fewest_units`. With `voids`, a result that it surely reverses
+            is invalid.
+    """
+    if not (name.isascii() and name.isidentifier()):
+        raise InputError(f"a doubt's name takes letters, digits and _, not {name!r}")
+    DOUBTS.add(name, Doubt(name=name, reading=reading, cause=cause, remedy=remedy, **how))
+
+
+_AS_MIXED = "Show the page exactly as mixed, pass exclude and pinned to the mix instead, and start anew."
+
+doubt(
+    "unconfirmed_pages",
+    check="positions",
+    events="counted AND confirmed",
+    reading="only pages count on which an event reports the position that was logged",
+    cause="Without positions, nothing shows that users saw the logged page: it may have been filtered or sorted again.",
+    remedy="Send each click with its position on the page as it was shown. "
+    "If you are sure that pages are shown as logged, set trust_positions.",
+)
+# An item that was taken off the page gets no click at all. All that shows of it is the items below, which moved up.
+doubt(
+    "moved_items",
+    check="positions",
+    adds="IF(moved, loser * 0.5, 0)",
+    reading="events on pages whose items had moved lean to the loser",
+    cause="The page was sorted or filtered after mixing, and one ranker's items may have suffered more.",
+    remedy=_AS_MIXED,
+)
+doubt(
+    "unshown_items",
+    events="counted OR unshown",
+    adds="IF(slot IS NULL, loser * 1.5, 0)",  # about what an item earns that only one ranker lists
+    reading="events on items that were not shown go to the slot at their position, or without one to the loser",
+    cause="One ranker spells item ids differently from the events, for example as variants.",
+    remedy="Give all rankers and events the same item ids, send positions, and start anew.",
+)
+doubt(
+    "clock",
+    events="counted OR status = 'before_click'",
+    reading=f"events that are stamped up to {CLOCK_ERROR // HOUR} hours before their click count too",
+    cause="Their clock is slow or in another time zone, so the quickest conversions seem to come before their clicks.",
+    remedy="Send times in UTC or with their zone, from a clock that is set, and start anew.",
+)
+doubt(
+    "retries",
+    events="counted AND NOT retried",
+    reading="equal values on one item within an hour count once",
+    cause="Events are sent twice without an id, and the cap hides that for large values only.",
+    remedy="Give each event an id that stays the same when it is sent again, and start anew.",
+)
+_REPEATS = "sum(IF(counted, occasions, 0))"
+_CACHED: dict[str, Any] = {
+    "check": "cached_pages",
+    "reading": "every repeat of an event counts",
+    "cause": "A mixed page was cached for many viewers, whose clicks on one item then count as one.",
+    "remedy": "Cache the rankings, mix a page for each viewer, and start anew.",
+}
+# In two parts, so that the thousand clicks of one tester cannot hold a result back.
+doubt("repeats", weight=f"IF(cap IS NULL, least({_REPEATS}, 10), 1)", **_CACHED)
+doubt("many_repeats", weight=f"IF(cap IS NULL AND {_REPEATS} > 10, {_REPEATS}, 1)", fewest_units=5, **_CACHED)
+doubt(
+    "shared_units",
+    check="dominant_unit",
+    apart="unit_pages > 0",
+    reading="each page of a very busy unit counts as a unit of its own",
+    cause="Many people share one id such as 'anonymous', and count as little as one. Or it is a bot.",
+    remedy="Give each visitor an id of their own and start anew, or exclude the unit if it is a bot.",
+)
+# A short list loses its clicks for good. Where a ranker failed, nothing says that it would have done that badly.
+doubt(
+    "coverage",
+    adds="sign * lone * IF(failed, 0.25, 1)",
+    reading="slots that only one ranker could fill go to that ranker",
+    cause="A ranker fails or comes up short, and is judged only where it answers.",
+    remedy="Fix its failures and short rankings, and start anew.",
+    voids=True,
+)
+
+
+def _to_the_loser(evidence: Evidence, pair: int, lost: int) -> Iterator[Reread]:
+    sums = evidence.summary.total("credit", 0, pair)
+    if lost and sums.total:
+        share, estimate = lost / (lost + max(1, evidence.whole.count("deciding"))), sums.for_b / sums.total
+        yield from (Reread(sums.shifted(share * (theirs - estimate))) for theirs in (LOSERS_SHARE, 1 - LOSERS_SHARE))
+
+
+def _refused(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """An event by unit follows a click, so a lost click loses its share of those too."""
+    deciding, whole, lost = evidence.experiment.metrics[0].event, evidence.whole, 0.0
+    for (records, cause, type, excluded), count in whole.counted_by("refused").items():
+        # Anyone can send nonsense with a browser key.
+        if records == "events" and not excluded and (type or not cause.startswith("browser")):
+            of_clicks = type == CLICK != deciding
+            each = whole.count("deciding") / max(1, whole.count("clicks")) if of_clicks else type in ("", deciding)
+            lost += count * each
+    return _to_the_loser(evidence, pair, round(lost))
+
+
+doubt(
+    "drops",
+    reread=_refused,
+    reading="the events that were refused or dropped lean to the loser",
+    cause="They may all come from one kind of user, such as those of an app, who prefer the other ranker.",
+    remedy="Mend their cause, which the report's accounting names, and exclude the span in which they were lost.",
+)
+doubt(
+    "unit_spelling",
+    reread=lambda evidence, pair: _to_the_loser(evidence, pair, evidence.whole.count("misspelled")),
+    reading="the events whose unit is spelled otherwise than on its pages lean to the loser",
+    cause="Two systems write one unit in different letter case, or with spaces around it.",
+    remedy="Spell units alike everywhere, and start anew.",
+)
+
+
+def _without_departure(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    if span := evidence.departures.get(evidence.experiment.pairs[pair]):
+        hours = evidence.summary.by_period("hour", pair)
+        others = reduce(add, (sums for hour, sums in hours.items() if not span.first <= hour <= span.last))
+        yield Reread(others, since=span.first * HOUR, until=(span.last + 1) * HOUR)
+
+
+def _around_a_change(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """The later span is the ranker as it is now. While it is the shorter one, it may also be an outage."""
+    hours = evidence.summary.by_period("hour", pair)
+    if found := change(hours):
+        start, at, end = min(hours) * HOUR, found.first * HOUR, (max(hours) + 1) * HOUR
+        yield Reread(found.after, f"only the time since {moment(at)} counts, when the preference changed", start, at)
+        if end - at <= at - start:
+            yield Reread(
+                found.before, f"only the time before {moment(at)} counts, when the preference changed", at, end
+            )
+
+
+doubt(
+    "time_span",
+    reread=_without_departure,
+    reading="the hours that depart from the rest are left out",
+    cause="An outage, a deployment or unusual traffic changed a ranker or its users in those hours.",
+    remedy="Find out what happened then, and exclude the span if it was a fault.",
+)
+doubt(
+    "changed_ranker",
+    check="time_span",
+    reread=_around_a_change,
+    reading="the spans before and after a change are read apart",
+    cause="A ranker was broken or mended on the way, or its novelty wore off.",
+    remedy="Find out what changed then, and exclude the span in which the ranker was not as it will be launched.",
+)
+
+
+def _without_scripts(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """Where most pages are like that, it is how these users behave."""
+    scripted, experiment = evidence.scripted.get(pair, []), evidence.experiment
+    shown = min(evidence.supply[experiment.rankers[ranker]].impressions for ranker in experiment.pairs[pair])
+    if scripted and sum(pages for *_, pages in scripted) < shown / 2:
+        others = f" and {counted(len(scripted) - 1, 'other')} like it" * (len(scripted) > 1)
+        reading = f"the query {scripted[0][0]!r}{others}, whose pages nearly all go to one ranker, is left out"
+        yield Reread(evidence.summary.total("credit", 0, pair) - reduce(add, (each[1] for each in scripted)), reading)
+
+
+doubt(
+    "scripted_queries",
+    reread=_without_scripts,
+    reading="queries whose pages nearly all go to one ranker are left out",
+    cause="A monitor or a script repeats one search and one click, each time as a new unit.",
+    remedy="Look at that query. Keep monitors out of the experiment, and start anew.",
+)
+
+
+def _crowded(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    credit, taken = (evidence.summary.total(reading, 0, pair) for reading in ("credit", "taken"))
+    if sums := crowding.uncrowded(evidence.experiment, credit, taken):
+        names = [evidence.experiment.rankers[ranker] for ranker in evidence.experiment.pairs[pair]]
+        crowded = names[sums.for_b > credit.for_b]
+        yield Reread(sums, f"{crowded} gets back the best items that it lost to rankers that resemble {crowded}")
+
+
+doubt(
+    "crowding",
+    reread=_crowded,
+    reading="look-alike rankers get back the items that they took from each other",
+    cause="On one page, look-alike rankers are each judged by their second best items against another's best.",
+    remedy='Run these rankers in a new experiment with the design "duels", where third rankers cannot interfere.',
+)
