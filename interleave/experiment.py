@@ -64,17 +64,33 @@ class Metric(Struct, forbid_unknown_fields=True, omit_defaults=True):
     With `transform="sqrt"` the preference weighs each capped value by its square root. With `better="fewer"`, as for
     hides, an event counts against its ranker. With `combine="max"` values are running totals, such as the seconds
     watched so far, and a slot's highest counts in place of their sum.
+
+    With `min_value` only events with at least that value count. `weights` takes the place of `event`: a slot's credit
+    is scaled by the weights of its event types, each once. `name` is what reports call the metric.
     """
 
     # An option that is not set is left out of the JSON, since clients refuse null for it. A factory's field never is.
-    event: Label = msgspec.field(default_factory=lambda: CLICK)
+    type: Label | None = msgspec.field(default=None, name="event")  # a click, unless there are weights
     window: float | str = msgspec.field(default_factory=lambda: 7 * DAY)
     cap: Annotated[float, Meta(ge=1e-9, le=1e15)] | None = msgspec.field(default_factory=lambda: None)
     transform: Literal["sqrt"] | None = None
     better: Literal["more", "fewer"] | None = None
     combine: Literal["sum", "max"] | None = None
+    min_value: Annotated[float, Meta(ge=-1e15, le=1e15)] | None = None
+    name: Label | None = None
+    weights: (
+        Annotated[dict[Label, Annotated[float, Meta(ge=1e-6, le=1e6)]], Meta(min_length=1, max_length=20)] | None
+    ) = None
 
     def __post_init__(self) -> None:
+        if self.weights is None:
+            self.type = self.type or CLICK
+        elif not self.name or self.type:
+            raise InputError("a metric with weights takes a name in place of an event")
+        elif self.cap or self.transform or self.combine or self.min_value is not None:
+            raise InputError("weights count each event type once, so they take no cap, min_value, transform or combine")
+        if self.name == CLICK:
+            raise InputError(f"the name {CLICK!r} stands for plain clicks; choose another")
         self.window = _seconds(self.window, "window")
         if not 0 < self.window <= 366 * DAY:
             raise InputError("window must be longer than 0 and at most 366 days")
@@ -82,6 +98,16 @@ class Metric(Struct, forbid_unknown_fields=True, omit_defaults=True):
             raise InputError("a transform applies to values, so it needs a cap")
         if self.combine and not self.cap:
             raise InputError("combine applies to values, so it needs a cap")
+
+    @property
+    def event(self) -> str:
+        """Its label in reports: the name, or else the event type."""
+        return self.name or self.type or CLICK
+
+    @property
+    def types(self) -> dict[str, float]:
+        """The weight of each event type that it counts."""
+        return self.weights or {self.type or CLICK: 1.0}
 
     @property
     def sign(self) -> int:
@@ -128,7 +154,9 @@ class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
             raise InputError(f"rankers need distinct names, none of them {MIXED!r}")
         events = [metric.event for metric in self.metrics + self.guardrails]
         if len(set(events)) < len(events):
-            raise InputError("metrics and guardrails need distinct event types")
+            raise InputError("metrics and guardrails need distinct event types, or a name that tells them apart")
+        if any(guardrail.weights for guardrail in self.guardrails):
+            raise InputError("a guardrail takes no weights, which scale a slot's credit; make it a metric")
         if any(guardrail.transform for guardrail in self.guardrails):
             raise InputError("a guardrail takes no transform, which is for a metric's preference")
         if any(guardrail.combine == "max" for guardrail in self.guardrails):

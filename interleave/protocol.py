@@ -16,7 +16,7 @@ from interleave.records import FORMAT, Depth, Event, Impression, Position, Query
 EXPERIMENTS = "/v1/experiments"
 APPLY = "/v1/apply"
 USER_AGENT = "interleave/3"  # the number is the protocol's
-COUNTS_ITS_REJECTIONS = "interleave/2"  # such a client reports them as drops, so the service must not
+PROTOCOL_2 = "interleave/2"
 
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 GivenId = Text | Integer
@@ -97,6 +97,7 @@ class MixRequest(Struct, forbid_unknown_fields=True, gc=False):
     context: Annotated[dict[Label, ContextValue], Meta(max_length=limits.CONTEXT_KEYS)] | None = None
     arm: Label | None = None
     defer: bool = False
+    search_id: GivenId | None = None
 
 
 class MixAnswer(Struct, omit_defaults=True, gc=False):
@@ -132,9 +133,10 @@ class RankersAnswer(Struct, gc=False):
 
 
 class SentEvent(Struct, forbid_unknown_fields=True, gc=False):
-    """It names its impression, or only its unit. `time` is RFC 3339, or seconds or milliseconds since 1970.
+    """It names its impression, the `search_id` that its page was mixed with, or only its unit.
 
-    It defaults to now. A sender whose clock may be wrong gives `age` in its place: the seconds since the event.
+    `time` is RFC 3339, or seconds or milliseconds since 1970, and defaults to now. A sender whose clock may be wrong
+    gives `age` in its place: the seconds since the event.
     """
 
     item: GivenId | None = None
@@ -146,13 +148,14 @@ class SentEvent(Struct, forbid_unknown_fields=True, gc=False):
     time: float | Text | None = None
     position: Position | None = None
     age: Annotated[float, Meta(ge=0, le=DAY)] | None = None
+    search_id: GivenId | None = None
 
     def record(self, now: float) -> Event:
         if self.time is not None and self.age is not None:
             raise InputError("an event has a time or an age, not both")
         when = None if self.time is None else live_seconds(self.time, now, sent_here=False)
-        unit, item = (None if each is None else str(each) for each in (self.unit, self.item))
-        id = default_event_id(self.impression, unit, self.value, when) if self.id is None else str(self.id)
+        unit, item, search_id = (None if each is None else str(each) for each in (self.unit, self.item, self.search_id))
+        id = default_event_id(self.impression, unit, self.value, when, search_id) if self.id is None else str(self.id)
         return Event(
             FORMAT,
             id=id,
@@ -163,6 +166,7 @@ class SentEvent(Struct, forbid_unknown_fields=True, gc=False):
             item=item,
             value=self.value,
             position=self.position,
+            search_id=search_id,
         )
 
 

@@ -53,6 +53,7 @@ class Impression(Record, kw_only=True):
     indexes into the rankings laid end to end, followed by `pinned`. `depth` is the offset + length that was asked
     for, or 0 if the rankings were given whole. Two rankings are those of the rankers with the indexes `baseline` and
     `challenger`. Under a method of whole pages, `shown_by` is the index of the ranking whose page it is.
+    `search_id` is the host's own name for the search, which all of its pages share.
     """
 
     id: Text
@@ -71,6 +72,7 @@ class Impression(Record, kw_only=True):
     context: Context = {}
     baseline: int = 0
     shown_by: Annotated[int, Meta(ge=0, le=1)] | None = None
+    search_id: Text | None = None
 
     @property
     def shown(self) -> list[str]:
@@ -126,7 +128,10 @@ def _pool(rankings: Sequence[list[str] | None], pinned: list[str]) -> list[str]:
 
 
 class Event(Record, kw_only=True):
-    """Something that a unit did. Events with the same `id`, `type` and `item` are one, and the first counts."""
+    """Something that a unit did. Events with the same `id`, `type` and `item` are one, and the first counts.
+
+    Without an `impression`, a `search_id` gives it to whichever page of that search showed the item.
+    """
 
     id: Text
     time: Time
@@ -136,23 +141,28 @@ class Event(Record, kw_only=True):
     item: Text | None = None
     value: Value | None = None
     position: Position | None = None
+    search_id: Text | None = None
 
     def __post_init__(self) -> None:
         Record.__post_init__(self)
-        if self.impression is None and self.unit is None:
-            raise InputError("an event needs an impression or a unit")
-        if self.item is None and (self.impression is not None or self.type == CLICK):
+        on_page = self.impression is not None or self.search_id is not None
+        if not on_page and self.unit is None:
+            raise InputError("an event needs an impression or a unit, or the search_id of its page")
+        if self.item is None and (on_page or self.type == CLICK):
             raise InputError("an event needs an item, unless it is a guardrail event with only a unit")
 
 
-def default_event_id(impression: str | None, unit: str | None, value: float | None, time: float | None) -> str:
+def default_event_id(
+    impression: str | None, unit: str | None, value: float | None, time: float | None, search_id: str | None = None
+) -> str:
     """The id of an event that came without one; `time` is the sender's own, if it gave one.
 
     Where equal content can only be a repeat, the id comes from the content. Two equal orders may both be real.
     """
-    if time is None and (impression is None or value is not None):
+    page = [search_id] if impression is None and search_id is not None else impression  # never equal to an impression
+    if time is None and (page is None or value is not None):
         return token_hex(12)
-    content = (impression,) if impression is not None and value is None else (impression, unit, value, time)
+    content = (page,) if page is not None and value is None else (page, unit, value, time)
     return blake2b(msgspec.json.encode(content), digest_size=12).hexdigest()
 
 

@@ -91,7 +91,7 @@ class Served(Struct, frozen=True, gc=False):
         answered = {ranker for ranker, ranking in rankings.items() if ranking is not None}
         return bool(answered) and answered.isdisjoint(rankers if arm == MIXED else (rankers[0], arm))
 
-    def record(self, time: float, context: dict[str, str] | None = None) -> Impression:
+    def record(self, time: float, context: dict[str, str] | None = None, search_id: str | None = None) -> Impression:
         search, draft = self.search, self.mix.draft
         pinned = [item for item, team in zip(draft.items, draft.teams) if team == PINNED] if search.pinned else []
         page, rivals = as_indexes(self.mix, pinned)
@@ -113,6 +113,7 @@ class Served(Struct, frozen=True, gc=False):
             challenger=self.pair[1],
             context=context or {},
             shown_by=draft.shown_by,
+            search_id=search_id,
         )
 
 

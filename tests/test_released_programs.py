@@ -122,6 +122,7 @@ def test_its_clients_read_and_mix_every_kind_of_experiment(service, tmp_path, mo
     kinds = [
         {"end": {"days": 14}, "trust_positions": True},
         {"method": "counterfactual"},
+        {"metrics": [{}, {"event": "dwell", "min_value": 30}, {"name": "all", "weights": {"click": 1, "cart": 3}}]},
         {
             "metrics": [{}, watch],
             "guardrails": [{"event": "hide", "better": "fewer"}],

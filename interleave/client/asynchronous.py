@@ -59,6 +59,7 @@ class AsyncClient(BaseClient):
         deadline: float = DEADLINE,
         defer: bool = False,
         time: When | None = None,
+        search_id: Id | None = None,
     ) -> Page:
         """As `Client.mix`. A ranker may also be an async function or an awaitable, and is cancelled if it is late."""
         pending = self._prepare(experiment, rankings, unit, query, seed, length, offset, exclude, pinned, arm, deadline)
@@ -68,7 +69,7 @@ class AsyncClient(BaseClient):
         for name, ranker in pending.rankings.items():
             if name not in ranked and inspect.iscoroutine(ranker):
                 ranker.close()
-        return self._page(pending, ranked, key, context, defer, time)
+        return self._page(pending, ranked, key, context, defer, time, search_id)
 
     async def refresh(self, timeout: float = WAIT_SECONDS) -> bool:
         """Fetch the experiments now. False if the service did not give them in time."""

@@ -18,6 +18,7 @@ from interleave.client.checks import (
     checked_context,
     checked_event,
     checked_name,
+    checked_search_id,
     checked_time,
 )
 from interleave.client.items import Key, Objects, Ranked
@@ -132,9 +133,10 @@ class BaseClient:
     def _click(
         self,
         experiment: str,
-        impression: str | None,
-        item: Id,
+        impression: str | None = None,
+        item: Id | None = None,
         *,
+        search_id: Id | None = None,
         position: int | None = None,
         id: Id | None = None,
         time: When | None = None,
@@ -143,15 +145,23 @@ class BaseClient:
 
         Args:
             experiment: The experiment's name.
-            impression: The page's `impression`. If it is None, nothing is logged.
+            impression: The page's `impression`. If it is None and there is no `search_id`, nothing is logged.
             item: The id of the item.
+            search_id: What `mix` was given, in place of the impression.
             position: Where the user saw it, from 1 on the first page.
             id: The event's own id, if it has one.
             time: When it happened, as a datetime, RFC 3339, or seconds or milliseconds since 1970; by default now.
         """
-        if impression:
+        if impression or search_id is not None:
             self._event(
-                CLICK, experiment=experiment, impression=impression, item=item, position=position, id=id, time=time
+                CLICK,
+                experiment=experiment,
+                impression=impression,
+                item=item,
+                position=position,
+                id=id,
+                time=time,
+                search_id=search_id,
             )
 
     def _event(
@@ -166,8 +176,9 @@ class BaseClient:
         experiment: str | None = None,
         impression: str | None = None,
         position: int | None = None,
+        search_id: Id | None = None,
     ) -> None:
-        """Log an event of a `unit`, for every experiment, or of an `impression` of one `experiment`.
+        """Log an event of a `unit`, for every experiment, or of an `impression` or `search_id` of one `experiment`.
 
         Args:
             type: Such as "purchase".
@@ -179,17 +190,21 @@ class BaseClient:
             experiment: The name of the impression's experiment.
             impression: The page's `impression`.
             position: Where the user saw the item, from 1 on the first page.
+            search_id: What `mix` was given. The event goes to whichever page of that search showed the item.
         """
         destination = Destination("events")
         try:
-            if experiment is not None and not impression and unit is None:
+            on_page = impression or search_id not in (None, "")
+            if experiment is not None and not on_page and unit is None:
                 return  # the page was no part of the experiment
-            if experiment is None and (impression or type == CLICK):
-                raise InputError("a click, or an event that names an impression, must name its experiment too")
+            if experiment is None and (on_page or type == CLICK):
+                raise InputError("a click, or an event with an impression or search_id, must name its experiment too")
             if experiment is not None:
                 found = self._backend.find(experiment)
                 destination = Destination("events", *((found.name, found.id) if found else (checked_name(experiment),)))
-            event = checked_event(type, impression or None, unit, item, value, id, time, position)
+            event = checked_event(
+                type, impression or None, unit, item, value, id, time, position, checked_search_id(search_id)
+            )
             self._backend.put(destination, event)
         except Exception as error:
             self._refused("an event", destination, error, type)
@@ -272,6 +287,7 @@ class BaseClient:
         context: Mapping[str, object] | None,
         defer: bool,
         time: When | None,
+        search_id: Id | None,
     ) -> Page:
         """The page from the rankers' answers, logged unless it is deferred or a fallback."""
         experiment, search, preferred = pending.experiment, pending.search, (pending.control,)
@@ -290,7 +306,13 @@ class BaseClient:
             if served is None or experiment is None:
                 return Page(items, None, result.seed, result.reason, failed=result.failed or _failures(ranked))
             check_loggable(served)
-            unlogged = Unlogged(pending.name, experiment.id, served, checked_context(context) if context else None)
+            unlogged = Unlogged(
+                pending.name,
+                experiment.id,
+                served,
+                checked_context(context) if context else None,
+                checked_search_id(search_id),
+            )
             if not defer:
                 self._log(unlogged, time)
                 self._expose(unlogged)
@@ -302,7 +324,7 @@ class BaseClient:
             return Page(items, None, search.given_seed, "error", failed=_failures(ranked))
 
     def _log(self, page: Unlogged, time: When | None) -> None:
-        record = page.served.record(now() if time is None else checked_time(time), page.context)
+        record = page.served.record(now() if time is None else checked_time(time), page.context, page.search_id)
         self._backend.put(page.destination, encoded(record))
 
     def _expose(self, page: Unlogged) -> None:

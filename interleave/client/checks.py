@@ -57,6 +57,14 @@ def checked_context(context: Mapping[str, object]) -> dict[str, str]:
         raise InputError(f"context must map names to short texts or numbers: {error}") from None
 
 
+def checked_search_id(search_id: Any) -> str | None:
+    """An empty one is a form field left blank."""
+    text = "" if search_id is None else _text(search_id, "search_id")
+    if len(text) > limits.ID_LENGTH:
+        raise InputError(must_be("search_id"))
+    return text or None
+
+
 def checked_time(time: Any) -> float:
     return live_seconds(time, now(), sent_here=True)
 
@@ -69,7 +77,15 @@ def checked_name(name: str) -> str:
 
 
 def checked_event(
-    type: str, impression: str | None, unit: Any, item: Any, value: Any, id: Any, time: Any, position: Any
+    type: str,
+    impression: str | None,
+    unit: Any,
+    item: Any,
+    value: Any,
+    id: Any,
+    time: Any,
+    position: Any,
+    search_id: str | None,
 ) -> bytes:
     """The event as it is sent. Its id and time are fixed here, so that a retry or a late delivery changes neither."""
     unit = None if unit is None else _text(unit, "unit")
@@ -77,7 +93,7 @@ def checked_event(
     value = None if value is None else _number(float, value, "value")
     time = None if time is None else checked_time(time)
     fields = {
-        "id": default_event_id(impression, unit, value, time) if id is None else _text(id, "id"),
+        "id": default_event_id(impression, unit, value, time, search_id) if id is None else _text(id, "id"),
         "time": now() if time is None else time,
         "type": _text(type, "type"),
         "impression": impression,
@@ -85,6 +101,7 @@ def checked_event(
         "item": None if item is None else _text(item, "item"),
         "value": value,
         "position": None if position is None else _number(index, position, "position"),
+        "search_id": search_id,
     }
     _check({"v": FORMAT, **fields}, Event)
     return encoded({name: field for name, field in fields.items() if field is not None})

@@ -15,6 +15,7 @@ class Unlogged(Struct, frozen=True, gc=False):
     experiment_id: str
     served: Served
     context: dict[str, str] | None
+    search_id: str | None
 
     @property
     def destination(self) -> Destination:

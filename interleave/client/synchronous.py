@@ -38,6 +38,7 @@ class Client(BaseClient):
         deadline: float = DEADLINE,
         defer: bool = False,
         time: When | None = None,
+        search_id: Id | None = None,
     ) -> Page:
         """The page to show. It makes no network call, and raises only under `strict`.
 
@@ -58,6 +59,7 @@ class Client(BaseClient):
                 the search wait at least 5 seconds for the rankers that its first page had.
             defer: Log nothing until `shown(page)`.
             time: When it happened, as a datetime, RFC 3339, or seconds or milliseconds since 1970; by default now.
+            search_id: The host's own id of the search, the same on all its pages. Events may name it.
 
         Returns:
             The mixed page, or one ranker's with the `reason` why.
@@ -66,7 +68,7 @@ class Client(BaseClient):
         ranked = self._rankers.run(pending, pending.needed)
         while substitutes := pending.substitutes(ranked):
             ranked |= self._rankers.run(pending, substitutes)
-        return self._page(pending, ranked, key, context, defer, time)
+        return self._page(pending, ranked, key, context, defer, time, search_id)
 
     def refresh(self, timeout: float = WAIT_SECONDS) -> bool:
         """Fetch the experiments now. False if the service did not give them in time."""

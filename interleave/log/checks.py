@@ -63,9 +63,10 @@ def _lengths(lists: pa.Array) -> np.ndarray:
 
 
 def _event_faults(columns: dict[str, pa.Array]) -> np.ndarray:
-    no_impression, no_unit, no_item = (np.asarray(columns[name].is_null()) for name in ("impression", "unit", "item"))
+    lacks = {name: np.asarray(columns[name].is_null()) for name in ("impression", "search_id", "unit", "item")}
+    no_page = lacks["impression"] & lacks["search_id"]
     is_click = np.asarray(pc.equal(columns["type"], CLICK))
-    return np.asarray((no_impression & no_unit) | (no_item & (~no_impression | is_click)))
+    return np.asarray((no_page & lacks["unit"]) | (lacks["item"] & (~no_page | is_click)))
 
 
 def _impression_faults(columns: dict[str, pa.Array], experiment: Experiment) -> Iterator[np.ndarray]:

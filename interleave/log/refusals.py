@@ -9,7 +9,7 @@ ALIAS = "alias"  # stands for an event's type where an alias was lost
 
 _ID = f"a string of 1 to {limits.ID_LENGTH} characters, a 64-bit integer or a UUID"
 _POSITION = f"a whole number from 1 to {limits.RANKING_LENGTH:,}"
-_EXPECTED = dict.fromkeys(("id", "unit", "item", "guest", "account", "seed"), _ID) | {
+_EXPECTED = dict.fromkeys(("id", "unit", "item", "guest", "account", "seed", "search_id"), _ID) | {
     "impression": f"the page's impression, a string of 1 to {limits.ID_LENGTH} characters",
     "type": "a name of 1 to 100 characters",
     "value": "a finite number from -1e15 to 1e15",

@@ -77,7 +77,7 @@ MISTAKES = [
 BETWEEN_FIELDS = [
     ("min_days", "20", "Fewest days (20) must not be longer than the end (14 days)."),
     ("transform", "sqrt", "A transform applies to values, so it needs a cap."),
-    ("metrics", "click", "Metrics and guardrails need distinct event types."),
+    ("metrics", "click", "Metrics and guardrails need distinct event types, or a name that tells them apart."),
     ("fewer", "hide", "Fewer is better for 'hide', but that is none of the events: click."),
 ]
 

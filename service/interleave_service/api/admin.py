@@ -13,7 +13,7 @@ from starlette.responses import Response
 from interleave.base import limits
 from interleave.changes import Patch, Wanted
 from interleave.experiment import Definition, Experiment
-from interleave.protocol import APPLY, EXPERIMENTS, Applied, Experiments, Uploaded
+from interleave.protocol import APPLY, EXPERIMENTS, PROTOCOL_2, Applied, Experiments, Uploaded
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content, takes
 from interleave_service.store import applying, experiments
@@ -45,11 +45,23 @@ class Erased(Struct, omit_defaults=True):
     warnings: list[str] = []
 
 
+def _readable(request: Request, experiment: Experiment) -> Experiment:
+    """A client of protocol 2 gives up on an experiment if a metric has a field that it does not know."""
+    if request.headers.get("user-agent") != PROTOCOL_2:
+        return experiment
+    metrics, guardrails = (
+        [replace(each, type=each.event, name=None, min_value=None, weights=None) for each in listed]
+        for listed in (experiment.metrics, experiment.guardrails)
+    )
+    return replace(experiment, metrics=metrics, guardrails=guardrails)
+
+
 @router.get(EXPERIMENTS, dependencies=needs(Role.SERVER), responses={200: content(Experiments)})
-async def list_experiments(service: RunningService) -> Response:
+async def list_experiments(request: Request, service: RunningService) -> Response:
     """List the experiments. Every client fetches this, so their exclusions are left out."""
     await service.refresh_quickly()
-    return answer(Experiments([replace(each, exclusions=[]) for each in service.listing.experiments.values()]))
+    listed = service.listing.experiments.values()
+    return answer(Experiments([_readable(request, replace(each, exclusions=[])) for each in listed]))
 
 
 @router.post(
@@ -81,20 +93,20 @@ async def apply_definitions(
 async def get_experiment(name: ExperimentName, request: Request, service: RunningService) -> Response:
     """Get one experiment."""
     await service.refresh_quickly()
-    return answer(await visible(request, service.listing.find(name)))
+    return answer(await visible(request, _readable(request, service.listing.find(name))))
 
 
 @router.patch(
     EXPERIMENT, dependencies=needs(Role.ADMIN), responses={200: content(Experiment)}, openapi_extra=takes(Patch)
 )
 async def change_experiment(
-    name: ExperimentName, change: Annotated[Struct, json_body(Patch)], service: RunningService
+    name: ExperimentName, change: Annotated[Struct, json_body(Patch)], request: Request, service: RunningService
 ) -> Response:
     """Pause, resume or stop an experiment, change its traffic or labels, or add a metric.
 
     What defines the comparison never changes: create a new experiment for that.
     """
-    return answer(await service.edit(experiments.change, name, change))
+    return answer(_readable(request, await service.edit(experiments.change, name, change)))
 
 
 @router.delete(EXPERIMENT, dependencies=needs(Role.ADMIN), status_code=204)

@@ -17,7 +17,7 @@ from interleave.base.errors import InputError
 from interleave.experiment import CLICK, Experiment
 from interleave.log import batches
 from interleave.log.refusals import cause_of, in_words
-from interleave.protocol import COUNTS_ITS_REJECTIONS, Receipt, Rejection, SentAlias, SentEvent, batch_of
+from interleave.protocol import PROTOCOL_2, Receipt, Rejection, SentAlias, SentEvent, batch_of
 from interleave.records import FORMAT, Alias, Drops, Event, Impression, Record
 from interleave_service.api import rejections
 from interleave_service.api.paths import EXPERIMENT
@@ -79,9 +79,9 @@ async def add_site_events(request: Request, service: Service) -> Response:
 
     def convert(raw: Raw) -> Event:
         event = _decode_event(raw)
-        if event.impression is not None or event.type == CLICK:
+        if event.impression is not None or event.search_id is not None or event.type == CLICK:
             raise InputError(
-                "this route takes typed events by unit; clicks and events on an impression go to their experiment"
+                "this route takes typed events by unit; clicks and events on a page go to their experiment"
             )
         return event.record(now)
 
@@ -181,7 +181,8 @@ async def _store(
     request: Request, service: Service, experiment: Experiment | None, kind: str, batch: _Batch
 ) -> Response:
     # The counts go first: a retry repeats them harmlessly, which is not so for an event without an id.
-    if batch.rejected and kind != "drops" and request.headers.get("user-agent") != COUNTS_ITS_REJECTIONS:
+    # A client of protocol 2 sends the counts itself.
+    if batch.rejected and kind != "drops" and request.headers.get("user-agent") != PROTOCOL_2:
         if experiment and request.scope["role"] is Role.BROWSER:
             await _count(service, experiment, rejections.of_browser(experiment, batch.rejected))
         else:

@@ -100,4 +100,4 @@ def _check_rankers(experiment: Experiment, asked: MixRequest) -> None:
 
 def _record(served: Served, asked: MixRequest) -> Impression:
     context = {key: context_text(value) for key, value in (asked.context or {}).items() if value is not None}
-    return served.record(time.time(), context)
+    return served.record(time.time(), context, None if asked.search_id is None else str(asked.search_id))

@@ -63,7 +63,7 @@ def concerned(experiments: Iterable[Experiment], type: str | None) -> list[Exper
         experiment
         for experiment in experiments
         if any(
-            metric.event != CLICK if type in (None, ALIAS) else metric.event == type
+            metric.types.keys() != {CLICK} if type in (None, ALIAS) else type in metric.types
             for metric in experiment.metrics + experiment.guardrails
         )
     ]

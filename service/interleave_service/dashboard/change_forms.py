@@ -36,19 +36,20 @@ def edit_form(experiment: Experiment) -> Form:
 def edit_of(form: Form, experiment: Experiment) -> Struct:
     """Only the fields that were altered, so that a form that stood open undoes nobody else's change."""
     altered = {name: parse for name, parse in _EDITED.items() if form.get(name, "") != form.get(f"was_{name}", "")}
-    adds = any(form.get(name) for name in ("event", "cap"))
+    adds = any(form.get(name) for name in ("event", "cap", "min_value", "metric_name", "weights"))
     parsers = altered | (create_form.metric_parsers(form) if adds else {})
 
     def patch(values: Values) -> Struct:
         fields = {name: value for name, value in (_EMPTY | values).items() if name in altered}
-        if "event" in values:
+        if "event" in values or "weights" in values:
             fields["metrics"] = [*experiment.metrics, create_form.metric_of(values)]
             forms.check_count(Definition, "metrics", len(fields["metrics"]))
         made = changes.patch_from(fields | {"id": form.get("id", experiment.id)})
         changes.patched(experiment, made)
         return made
 
-    return Reader(form, parsers, ["traffic", "event"]).build(patch, create_form.METRIC_STEPS)
+    required = ["traffic"] if form.get("weights") else ["traffic", "event"]
+    return Reader(form, parsers, required).build(patch, create_form.METRIC_STEPS)
 
 
 def change_of(form: Form) -> Struct:

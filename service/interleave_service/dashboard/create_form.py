@@ -21,8 +21,13 @@ _PERCENTAGES = ("traffic", "alpha", "margin")
 _SWITCHES = ("auto_pause", "trust_positions", "simulated")
 _AS_THEY_ARE = (*_TEXTS, *_PERCENTAGES, *_SWITCHES, "tags", "offline", "method", "credit", "min_days")
 _DIRECTIONS = ("fewer", "more")
-_METRIC = ("event", "window", "cap", "transform", "combine", "better")
-METRIC_STEPS = [Step(["event"]), Step(["window"]), Step(["transform"], ["cap"]), Step(["combine"], ["cap"])]
+_METRIC = ("event", "window", "cap", "transform", "combine", "better", "min_value", "weights")
+METRIC_STEPS = [
+    Step(["weights", "metric_name", "event"]),
+    Step(["window"]),
+    Step(["transform"], ["cap"]),
+    Step(["combine"], ["cap"]),
+]
 _STEPS = [
     Step(["rankers"]),
     Step(["credit", "method"]),
@@ -71,12 +76,21 @@ def definition_of(form: Form, source: Experiment | None = None, taken: Container
 
 
 def metric_parsers(form: Form) -> dict[str, Parser]:
-    parsers = {name: forms.text(Metric, name) for name in _METRIC}
-    return parsers | {"window": forms.duration(form.get("window_unit")), "cap": forms.number(Metric, "cap")}
+    return {
+        **{name: forms.text(Metric, name) for name in ("transform", "combine", "better")},
+        **{name: forms.number(Metric, name) for name in ("cap", "min_value")},
+        "event": forms.text(Metric, "type"),
+        "metric_name": forms.text(Metric, "name"),
+        "window": forms.duration(form.get("window_unit")),
+        "weights": forms.pairs(Metric, "weights", "click=1", forms.as_number),
+    }
 
 
 def metric_of(values: Values) -> dict[str, Any]:
-    return {"event": CLICK} | {name: values[name] for name in _METRIC if name in values}
+    fields = {name: values[name] for name in _METRIC if name in values} | {"name": values.get("metric_name")}
+    if "weights" in fields and fields.get("event") == CLICK:
+        del fields["event"]  # a new form holds it
+    return fields
 
 
 def offline_names(typed: str) -> list[str]:
@@ -86,7 +100,7 @@ def offline_names(typed: str) -> list[str]:
 
 
 def _events(typed: str) -> list[str]:
-    return list(map(forms.text(Metric, "event"), forms.split(typed)))
+    return list(map(forms.text(Metric, "type"), forms.split(typed)))
 
 
 def _plain_share(typed: str) -> float:
@@ -129,7 +143,7 @@ def _further(metric: Metric) -> dict[str, Any]:
 
 
 def _mark(better: str, events: list[str], metrics: list[dict[str, Any]]) -> None:
-    by_event = {metric["event"]: metric for metric in metrics}
+    by_event = {metric.get("name") or metric.get("event", CLICK): metric for metric in metrics}
     for event in events:
         if event not in by_event:
             raise InputError(f"{better} is better for {event!r}, but that is none of the events: {', '.join(by_event)}")
@@ -161,7 +175,8 @@ def form_of(definition: Definition) -> Form:
     form |= {name: plain(100 * getattr(definition, name)) for name in _PERCENTAGES}
     form |= {name: ", ".join(listed) for name, listed in _lists(definition).items()}
     form |= {name: "on" for name in _SWITCHES if getattr(definition, name)}
-    form |= {name: getattr(first, name) or "" for name in ("event", "transform", "better")}
+    form |= {name: getattr(first, name) or "" for name in ("transform", "better")}
+    form |= {"event": first.type or "", "metric_name": first.name or ""}
     form |= _duration("window", first.seconds) | _duration("wait", end.seconds)
     if len(definition.rankers) <= 2:
         form["design"] = "duels"  # the design of two rankers meant nothing, so a third should not inherit it
@@ -172,6 +187,8 @@ def form_of(definition: Definition) -> Form:
     return form | {
         "rankers": "\n".join(definition.rankers),
         "cap": plain(first.cap) if first.cap else "",
+        "min_value": "" if first.min_value is None else plain(first.min_value),
+        "weights": ", ".join(f"{type}={plain(weight)}" for type, weight in (first.weights or {}).items()),
         "combine": "max" if first.combine == "max" else "",
         "end": plain(end.days or end.impressions or 0) if definition.end else "",
         "end_in": "impressions" if end.impressions else "days",

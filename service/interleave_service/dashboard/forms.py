@@ -108,6 +108,21 @@ def percentage(struct: type[Struct], field: str) -> Parser:
     return lambda typed: _checked(as_number(typed.removesuffix("%")) / 100, struct, field, scale=100)
 
 
+def pairs(struct: type[Struct], field: str, example: str, read: Parser = str) -> Parser:
+    """Entries such as the `example`, for a field that is a map."""
+
+    def parse(typed: str) -> Any:
+        entries = [[part.strip() for part in entry.rpartition("=")] for entry in split(typed)]
+        if not all(name and value for name, _, value in entries):
+            raise InputError(f"write each entry with an equals sign, as in {example}")
+        found = {name: read(value) for name, _, value in entries}
+        if len(found) < len(entries):
+            raise InputError("name each only once")
+        return _checked(found, struct, field)
+
+    return parse
+
+
 def check_count(struct: type[Struct], field: str, count: int) -> None:
     """For a list that several fields fill."""
     kind = inspect.type_info(_type_of(struct, field))
@@ -175,10 +190,14 @@ def _advice(kind: inspect.Type, value: Any, scale: int) -> str:
             return f"enter {NAME_RULE}"
         case inspect.ListType(min_length=int(least)) if len(value) < least:
             return f"name at least {least}, not {len(value)}"
-        case inspect.ListType(max_length=int(most)) if len(value) > most:
+        case inspect.ListType(max_length=int(most)) | inspect.DictType(max_length=int(most)) if len(value) > most:
             return f"name at most {most}, not {len(value)}"
         case inspect.ListType():
             return f"for each, {_advice(kind.item_type, max(value, key=len), scale)}"
+        case inspect.DictType(key_type=inspect.StrType(max_length=int(most))) if max(map(len, value), default=0) > most:
+            return f"use at most {most:,} characters before each equals sign"
+        case inspect.DictType(value_type=inspect.FloatType() as number) if value:
+            return f"after each equals sign, {_range(number, min(value.values()), scale)}"
     return "choose one from the list"
 
 
