@@ -226,8 +226,13 @@ def _csv(content: bytes, layout: Csv) -> dict[str, pa.Array] | None:
 
 
 def _fields(content: bytes, layout: Fields, lines: int) -> dict[str, pa.Array] | None:
-    """Where one space, or one tab, stands between any two fields."""
-    gaps = np.frombuffer(content, np.uint8) <= _SPACE
+    """Where every line has just its fields, between any spaces and tabs."""
+    data = np.frombuffer(content := content.replace(b"\t", b" "), np.uint8)
+    gaps = data <= _SPACE
+    if np.count_nonzero(gaps) > lines * len(layout.names):  # its columns may be aligned
+        padding = (data[:-1] == _SPACE) & ((data[1:] == _SPACE) | (data[1:] == _NEWLINE))
+        data = data[np.append(~padding, True)]
+        content, gaps = data.tobytes(), data <= _SPACE
     if np.count_nonzero(gaps) != lines * len(layout.names) or gaps[0] or (gaps[1:] & gaps[:-1]).any():
         return None
     marks = [mark.encode() for mark in COMMENT if mark[0].encode() in content]
@@ -235,8 +240,7 @@ def _fields(content: bytes, layout: Fields, lines: int) -> dict[str, pa.Array] |
         return None
     if not content.isascii() and re.search(r"[^\S\0-\x7f]", content.decode()):
         return None
-    delimiter = "\t" if b"\t" in content else " "
-    return _split(content, len(layout.names), layout.places, delimiter=delimiter, quote_char=False)
+    return _split(content, len(layout.names), layout.places, delimiter=" ", quote_char=False)
 
 
 def _json(text: Text, layout: Json) -> dict[str, pa.Array] | None:

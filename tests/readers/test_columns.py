@@ -69,7 +69,7 @@ def test_columns_equal_the_table_reader(rows, ordered, gap, block, data):
             assert quick == outcome(read, content.encode())
 
 
-@pytest.mark.parametrize("gap", [" ", "\t"])
+@pytest.mark.parametrize("gap", [" ", "\t", "  \t "])
 def test_regular_files_need_no_table_reader(gap, monkeypatch):
     lines = [[f"q{n // 5}", f"é{n}", str(n)] for n in range(40)]
     expected = [(read, content.encode(), read(content.encode())) for read, content in files(lines, gap)]
