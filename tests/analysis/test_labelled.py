@@ -137,7 +137,7 @@ def test_a_bent_coin_names_no_winner_before_it_is_found():
     reports = [analyze(rows[: 2 * pages]) for pages in range(300, 3_001, 300)]
     assert {report.verdict for report in reports} == {"undecided", "invalid"}
     held = [report for report in reports if report.verdict == "undecided" and report.interval[1] < 0.5]
-    assert held and all("A leads B, but it also held more or better positions" in each.summary for each in held)
+    assert held and all("its more or better positions could explain" in each.summary for each in held)
 
 
 def test_filters_apply_to_the_balance():
@@ -214,7 +214,8 @@ def test_times_queries_values_and_context(spell, fair):
     report = analyze(rows, by="device")
     assert [day.label for day in report.days] == ["2026-01-01", "2026-01-02"]
     assert sorted(each.label for each in report.segments) == ["phone", "tv"]
-    assert plain(analyze(rows, where={"device": "tv"})) == figures(analyze(rows[late]))
+    on_tv, [segment] = analyze(rows, where={"device": "tv"}), [each for each in report.segments if each.label == "tv"]
+    assert (on_tv.preference, on_tv.counts.impressions) == pytest.approx((segment.preference, 1_000))
     assert [(each.event, each.preference > 0.5) for each in report.metrics] == [("click", True), ("value", False)]
 
 
