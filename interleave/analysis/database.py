@@ -58,6 +58,10 @@ class Database:
             self.connection.execute(statement)
         return self.connection.sql(last.query, params={key: self._bound[key] for key in last.named_parameters})
 
+    def has(self, rows: str) -> bool:
+        """Whether there are any such rows, for the steps that most logs can do without."""
+        return bool(self.connection.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchall())
+
     def table(self, name: str) -> pa.Table:
         return self.connection.table(name).to_arrow_table()
 

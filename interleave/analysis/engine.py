@@ -190,7 +190,8 @@ class Analysis(Struct):
 
     def _with_lists(self, job: Job, report: Report) -> Report:
         """What the question asks beyond the verdict."""
-        pair = self.experiment.pairs.index(tuple(map(self.experiment.rankers.index, report.between)))
+        a, b = map(self.experiment.rankers.index, report.between)
+        pair = self.experiment.pairs.index((a, b))
         if job.asked_metric:
             report = answers.with_queries(report, job, pair, lists.suspects(job, self.db, job.asked_metric).queries)
         if job.question.by:

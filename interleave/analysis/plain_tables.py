@@ -33,7 +33,7 @@ class PlainTables:
         for at, (a, b) in enumerate(meetings(experiment)):
             pair = f".{experiment.rankers[a]}.{experiment.rankers[b]}" * experiment.multileaved
             self._names[f"credit_{at}"] = f"credit{pair}"
-        click = [each.event for each in experiment.metrics].index(CLICK)
+        click = list(map(_is_every_click, experiment.metrics)).index(True)
         analysis.db.shape["context_keys"] = len(keys)
         analysis.db.parameters |= {"context_keys": keys, "rankers": experiment.rankers, "click_metric": click}
         analysis.db.run("plain_events")
@@ -54,8 +54,12 @@ def plain_tables(
     experiment: Experiment, log: ParquetLog, as_of: float | None = None, run: Run = map, partitions: int | None = None
 ) -> Iterator[PlainTables]:
     # Slots say what was clicked, also where clicks are no metric.
-    clicks = [] if any(each.event == CLICK for each in experiment.metrics) else [Metric()]
+    clicks = [] if any(map(_is_every_click, experiment.metrics)) else [Metric()]
     experiment = replace(experiment, metrics=experiment.metrics + clicks, guardrails=[])
     with analysis_of(experiment, log, run, partitions, plain=True) as analysis:
         analysis.job(as_of=as_of).set_up(analysis.db)
         yield PlainTables(analysis)
+
+
+def _is_every_click(metric: Metric) -> bool:
+    return metric.types.keys() == {CLICK} and metric.min_value is None

@@ -109,6 +109,7 @@ class Counts(Struct, frozen=True, kw_only=True):
     events_of_other_types: int
     dropped_impressions: int
     dropped_events: int
+    events_below_min_value: int = 0
 
 
 class Supply(Struct, frozen=True, kw_only=True):

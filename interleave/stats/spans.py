@@ -14,6 +14,7 @@ _ABOUT_AS_MUCH = 4
 # A change only asks for a second reading, so it may be called on less evidence than a finding.
 CHANGE_Z = 3.2
 FEWEST_UNITS = 30
+LEAST_LATER = 0.1  # of the units; `departure` finds a shorter span
 DEARTH = 0.5
 _SURELY = 5  # a z-score
 
@@ -78,10 +79,11 @@ def change(periods: Mapping[int, Sums]) -> Change | None:
     if len(numbers) < 2 or not so_far[-1, 2]:
         return None
     whole, before, after = Sums(*so_far[-1]), Sums(*so_far[:-1].T), Sums(*(so_far[-1] - so_far[:-1]).T)
+    least = max(FEWEST_UNITS, LEAST_LATER * whole.units)
     with np.errstate(divide="ignore", invalid="ignore"):
         gap = np.divide(before.for_b, before.total) - np.divide(after.for_b, after.total)
         variance = sum((1 + each.squares(whole.estimate)) / each.total**2 for each in (before, after))
-        z_squared = np.where(np.minimum(before.units, after.units) >= FEWEST_UNITS, gap**2 / variance, 0)
+        z_squared = np.where((before.units >= FEWEST_UNITS) & (after.units >= least), gap**2 / variance, 0)
     if z_squared[at := int(z_squared.argmax())] < CHANGE_Z**2:
         return None
     return Change(numbers[at + 1], Sums(*so_far[at].tolist()), Sums(*(so_far[-1] - so_far[at]).tolist()))

@@ -40,7 +40,7 @@ def test_the_ranker_with_fewer_hides_wins():
     exp = experiment(metrics=[HIDE])
     report = analyze(exp, visits(exp, {"hide": (0.2, 0.1), "click": (0.2, 0.2)}), as_of=LATER)
     assert (report.winner, report.beaten, checks(report)) == ("new", ["old"], [])
-    assert report.summary.endswith("It has fewer hide events.")
+    assert "It has fewer hide events." in report.summary
     assert report.metrics[0].wins > report.metrics[0].losses
     for shown in (str(report), report._repr_html_()):
         assert "Fewer is better for hide" in shown

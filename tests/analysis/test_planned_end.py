@@ -102,7 +102,7 @@ def test_later_traffic_moves_nothing(exp, narrow):
     late += [event(replace(page, id=f"lost{n}"), "a", END + 5) for n, page in enumerate(pages)]
     before, after = (analyze(exp, stray + narrow + more, as_of=LATER) for more in ([], late))
     assert (before.look, before.end.ends) == ("final", END)
-    assert replace(after, examples=[]) == replace(before, examples=[])
+    assert replace(after, examples=[], accounting=None) == replace(before, examples=[], accounting=None)
     assert analyze(exp, narrow + late).look == "final"
 
 
@@ -147,7 +147,8 @@ def test_an_end_in_impressions_takes_exactly_the_first(partitions):
     with local_log(tables_of(exp, shuffled)) as files:
         report = report_on(exp, files, as_of=LATER, partitions=partitions)
     assert (report.look, report.counts.impressions, report.counts.events) == ("final", 205, 205)
-    assert report.end.ends == START + 20 and report == analyze(exp, records[:420], as_of=LATER)
+    assert report.end.ends == START + 20
+    assert replace(analyze(exp, records[:420], as_of=LATER), accounting=report.accounting) == report
     short = analyze(exp, records[:408] * 2, as_of=LATER)
     assert short.look == "early" and "204 of 205 impressions" in short.next_step
     assert analyze(replace(exp, ended=START + 20), records[:408], as_of=LATER).look == "final"  # after an erasure

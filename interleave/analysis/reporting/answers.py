@@ -62,7 +62,7 @@ def checked(
 def _unknown(name: str, noun: str, known: Iterable[str]) -> str:
     names = list(known)
     near = "".join(f" (did you mean {each!r}?)" for each in get_close_matches(name[:100], names, 1))
-    more = f" and {len(names) - MOST_CONTEXT_KEYS:,} more" * (len(names) > MOST_CONTEXT_KEYS)
+    more = " and more" * (len(names) > MOST_CONTEXT_KEYS)
     listed = f"the known ones are {', '.join(names[:MOST_CONTEXT_KEYS])}{more}" if names else "the log has none"
     return f"there is no {noun} {name[:100]!r}{near}; {listed}"
 

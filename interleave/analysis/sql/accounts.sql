@@ -3,14 +3,14 @@
 -- Every event that was stored has one cause here.
 SELECT IF(excluded AND status <> 'after_end', 'excluded', status), count(*), sum(copies - 1)
 FROM credited_events
-WHERE NOT is_site OR status NOT IN ('of_unknown_units', 'after_end')
+WHERE once AND (NOT is_site OR status NOT IN ('of_unknown_units', 'after_end'))
 GROUP BY ALL;
 
 -- By the hour: events, and the pages that have some or show a fault.
 SELECT 'events', period(time, 3600), count(*), min(time), max(time) FROM credited_events GROUP BY ALL
 UNION ALL
 SELECT 'strangers', period(time, 3600), sum(copies), min(time), max(time)
-FROM credited_events WHERE status = 'of_unknown_units' GROUP BY ALL
+FROM credited_events WHERE once AND status = 'of_unknown_units' GROUP BY ALL
 UNION ALL
 SELECT kind, period(time, 3600), count(*), min(time), max(time)
 FROM (
@@ -23,11 +23,11 @@ FROM (
 WHERE NOT excluded
 GROUP BY ALL;
 
-SELECT (SELECT count(*) FROM pages), count_if(status = 'counted' AND metric = 0), count_if(is_click),
+SELECT (SELECT count(*) FROM pages), count_if(status = 'counted' AND metric = 0), count_if(is_click AND once),
     count_if(status = 'of_misspelled_units' AND metric = 0)
 FROM credited_events
 WHERE NOT excluded;
 
-SELECT DISTINCT unnest(map_keys(context)) AS name FROM pages ORDER BY name LIMIT $most_keys + 1;
+SELECT DISTINCT unnest(json_keys(context)) AS name FROM (SELECT DISTINCT context FROM pages) ORDER BY name LIMIT $most_keys + 1;
 
-SELECT account, count(*) FROM shared SEMI JOIN pages ON guest = unit GROUP BY ALL;
+SELECT account, count(*) FROM units JOIN shared ON guest = unit GROUP BY ALL;

@@ -9,6 +9,7 @@ firsts AS (FROM asked_pages QUALIFY nth = min(nth) OVER (PARTITION BY unit_numbe
 seen AS (
     SELECT person, min(time) AS first_seen, max(time) AS last_seen, arg_min(unit_number, (time, key)) AS first_unit
     FROM asked_pages
+    JOIN (SELECT unit_number, person FROM units) USING (unit_number)
     GROUP BY person
 ),
 alarms AS (

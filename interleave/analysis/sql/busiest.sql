@@ -2,7 +2,7 @@
 
 SELECT unit, count(*) AS held
 FROM asked_pages
-SEMI JOIN (FROM asked_pages WHERE nth >= $many_pages) USING (unit_number)
+SEMI JOIN (FROM units WHERE pages >= $many_pages) USING (unit_number)
 GROUP BY unit
 ORDER BY held DESC, unit
 LIMIT 10;

@@ -1,16 +1,16 @@
 -- Step 3 ends: the credit of each mixed page with events, by metric and pair, under each reading.
 
-CREATE TEMP TABLE worth AS
+CREATE TEMP VIEW worth AS
 SELECT place AS page, slots.slot, meeting, lone, answers.* EXCLUDE (slot, team, contested, rank_a, rank_b, rival_a, rival_b)
 FROM touched_slots AS slots
-JOIN answers ON (slots.slot, slots.team, slots.contested, slots.rank_a, slots.rank_b, slots.rival_a, slots.rival_b)
-    IS NOT DISTINCT FROM (answers.slot, answers.team, answers.contested, answers.rank_a, answers.rank_b, answers.rival_a, answers.rival_b);
+JOIN answers ON slots.slot = answers.slot AND slots.team = answers.team AND slots.contested = answers.contested
+    {% for rank in ("rank_a", "rank_b", "rival_a", "rival_b") %}AND slots.{{ rank }} IS NOT DISTINCT FROM answers.{{ rank }} {% endfor %};
 
 CREATE TEMP TABLE credits AS
 WITH slots AS (
     SELECT earned.*, meeting, failed, moved, sign, coalesce(lone, 0) AS lone, worth.* EXCLUDE (page, slot, meeting, lone)
     FROM earned
-    JOIN (FROM touched WHERE arm = 'mixed') USING (page)
+    JOIN (FROM touched WHERE mixed) USING (page)
     JOIN scales USING (metric)
     CROSS JOIN range({{ meetings }}) AS meetings(meeting)
     LEFT JOIN worth USING (page, slot, meeting)
@@ -33,7 +33,7 @@ counted AS (
     SELECT summed.* EXCLUDE (meeting), {{ "meeting" if multileaved else "pair" }} AS pair,
         key, unit, unit_number, shown_at AS time, query, context, nth, excluded,
         1 + count(IF(excluded, NULL, credit)) OVER earlier AS k,
-        1 + count(credit) OVER earlier AS k_with_excluded
+        {{ "1 + count(credit) OVER earlier" if exclusions else "k" }} AS k_with_excluded
     FROM summed
     JOIN touched USING (page)
     WINDOW earlier AS (
@@ -41,6 +41,4 @@ counted AS (
         ORDER BY shown_at, key ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )
 )
-SELECT counted.*, coalesce(pages, 0) AS unit_pages
-FROM counted
-LEFT JOIN (SELECT unit_number, max(nth) AS pages FROM pages WHERE nth >= $many_pages GROUP BY ALL) USING (unit_number);
+SELECT * FROM counted JOIN (SELECT unit_number, pages AS unit_pages FROM units) USING (unit_number);

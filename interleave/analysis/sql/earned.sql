@@ -20,29 +20,40 @@ WITH events AS (
     {% if engagement %}
     -- Clicks follow the last metric, for the check that wants them beside it.
     UNION ALL BY NAME
-    SELECT * REPLACE ($metrics AS metric, 'counted' AS status), 0 AS amount, true AS counted
+    SELECT * REPLACE ($metrics AS metric, NULL AS use, 'counted' AS status), 0 AS amount, true AS counted
     FROM credited_events
-    WHERE is_click AND position > 0 AND status <> 'after_end'
+    WHERE once AND is_click AND position > 0 AND status <> 'after_end'
     {% endif %}
+),
+by_type AS (
+    SELECT page, metric, slot, coalesce(share, 1) AS share,
+        min(IF(counted, time, NULL)) AS time,
+        {{ paid("counted") }} - {{ refunded("counted") }} AS net,
+        slot_value({{ paid("counted") }}, {{ refunded("counted") }}, cap) AS value,
+        {% for reading in readings %}
+        slot_value({{ paid(reading.events) }}, {{ refunded(reading.events) }}, cap) ** {{ "power" if reading.transformed else 1 }}
+            {% if reading.weight %} * ({{ reading.weight }}){% endif %} AS "{{ reading.name }}",
+        {% endfor %}
+    FROM events
+    JOIN (SELECT page, shown_at, query, context, confirmed, moved, failed FROM touched) USING (page)
+    JOIN scales USING (metric)
+    LEFT JOIN (SELECT use, share FROM uses) USING (use)
+    GROUP BY page, metric, slot, use, share, cap, highest, power
 )
-SELECT page, metric, slot,
-    min(IF(counted, time, NULL)) AS time,
-    {{ paid("counted") }} - {{ refunded("counted") }} AS net,
-    slot_value({{ paid("counted") }}, {{ refunded("counted") }}, cap) AS value,
-    {% for reading in readings %}
-    slot_value({{ paid(reading.events) }}, {{ refunded(reading.events) }}, cap) ** {{ "power" if reading.transformed else 1 }}
-        {% if reading.weight %} * ({{ reading.weight }}){% endif %} AS "{{ reading.name }}",
-    {% endfor %}
-FROM events
-JOIN (SELECT page, shown_at, query, context, confirmed, moved, failed FROM touched) USING (page)
-JOIN scales USING (metric)
-GROUP BY page, metric, slot, cap, highest, power;
+{% if weighted %}
+-- A metric over several types adds up their weights, each once.
+SELECT page, metric, slot, min(time) AS time, sum(net) AS net, sum(share * value) AS value,
+    {% for reading in readings %}sum(share * "{{ reading.name }}") AS "{{ reading.name }}",{% endfor %}
+FROM by_type
+GROUP BY page, metric, slot;
+{% else %}
+SELECT * EXCLUDE (share) FROM by_type;
+{% endif %}
 
 UPDATE credited_events AS events
 SET status = 'without_purchase'
-FROM earned
-WHERE (events.page, events.metric, events.slot) = (earned.page, earned.metric, earned.slot)
-    AND earned.value IS NULL AND earned.time IS NOT NULL AND status = 'counted';
+FROM (FROM earned WHERE value IS NULL AND time IS NOT NULL) AS empty
+WHERE events.page = empty.page AND events.metric = empty.metric AND events.slot = empty.slot AND status = 'counted';
 
 -- A slot rule is asked once about each kind of slot.
 SELECT DISTINCT slot, team, contested, rank_a, rank_b, rival_a, rival_b FROM touched_slots;

@@ -2,71 +2,90 @@
 
 {% from "scope.sql" import is_excluded %}
 
--- Events of one person with the same id, type and item are one, and the first stored counts. A refund often carries
--- the id of its order, and a placeholder such as "(not set)" is no id.
-CREATE TEMP TABLE sent AS
-WITH arrived AS (
-    SELECT stored, false AS is_site, id, type, item, time, value, reported, position, slot, page, unit, NULL AS impression
+CREATE TEMP VIEW arrived AS
+WITH on_pages AS (
     FROM touches
     ANTI JOIN repeats ON page = place
-    UNION ALL BY NAME
-    FROM unmatched
-),
-typed AS (
-    SELECT arrived.*, coalesce(person, unit) AS person, metric, "window", cap, guardrail,
-        time > coalesce(closes, $last_close) AS is_late
-    FROM arrived
-    LEFT JOIN persons USING (unit)
-    LEFT JOIN metrics USING (type)
+    {% if searches %}
+    -- An event that names a search has met all its pages. It goes to the last one that showed its item before it.
+    QUALIFY row_number() OVER (
+        PARTITION BY stored
+        ORDER BY position IS NULL, reported <> position, served > time, abs(time - served), page
+    ) = 1
+    {% endif %}
 )
-SELECT * EXCLUDE (id, type),
-    type = 'click' AS is_click,
-    coalesce(value < 0 AND NOT guardrail, false) AS is_refund,
-    count(*) OVER same AS copies,
+SELECT *, coalesce(alias_of, unit) AS person, time > coalesce(type_closes, $last_close) AS is_late
+FROM (SELECT * EXCLUDE (served), false AS is_site FROM on_pages UNION ALL BY NAME FROM unmatched)
+LEFT JOIN (SELECT unit, person AS alias_of FROM persons) USING (unit)
+LEFT JOIN (SELECT type, max(closes) AS type_closes FROM uses GROUP BY type) USING (type);
+
+-- Events of one person with the same id, type and item are one, and the first stored counts. A refund often carries
+-- the id of its order, and a placeholder such as "(not set)" is no id.
+CREATE TEMP TABLE copied AS
+SELECT stored, min(stored) OVER same AS original, count(*) OVER same AS copies,
     -- A sender's retry has the same time, or nearly. A second viewer's click does not.
     count(DISTINCT round(time / 2)) OVER same AS occasions
-FROM typed
+FROM arrived
+SEMI JOIN (
+    SELECT hash(id, item) AS alike FROM (SELECT id, item FROM touches UNION ALL SELECT id, item FROM unmatched)
+    GROUP BY ALL HAVING count(*) > 1
+) ON hash(id, item) = alike
 WINDOW same AS (
     PARTITION BY person, id, type, item, coalesce(value < 0, false), is_late,
         IF(list_contains($placeholders, spelling(id)), (time, page), NULL)
-)
-QUALIFY stored = min(stored) OVER same;
+);
 
-CREATE TEMP TABLE attributed AS
-SELECT sent.*,
-    position IS NULL AS unshown,
-    CASE WHEN is_late OR touched.page IS NULL THEN 'after_end'
+-- A row for each `use` of an event: one type may feed several metrics.
+CREATE TEMP VIEW sent AS
+SELECT stored, is_site, item, time, value, reported, position, slot, page, unit, person, missing, by_search,
+    use, metric, "window", cap, min_value, guardrail,
+    type = 'click' AS is_click,
+    time > coalesce(closes, $last_close) AS is_late,
+    coalesce(value < 0 AND NOT guardrail, false) AS is_refund,
+    coalesce(copies, 1)::INTEGER AS copies,
+    coalesce(occasions, 1)::INTEGER AS occasions
+FROM arrived
+LEFT JOIN copied USING (stored)
+LEFT JOIN uses USING (type)
+WHERE stored = coalesce(original, stored);
+
+{% set by_value %}
+         WHEN coalesce(cap, min_value) IS NOT NULL AND value IS NULL THEN 'without_value'
+         WHEN value < min_value AND NOT is_refund THEN 'below_min_value'
+         ELSE 'counted'
+{% endset %}
+
+CREATE TEMP VIEW named_events AS
+SELECT sent.*, true AS is_named, page IS NOT NULL AND position IS NULL AS unshown, shown_at, key, unit_number, excluded,
+    CASE WHEN is_late OR IF(missing, time > $cutoff, shown_at IS NULL) THEN 'after_end'
+         WHEN missing THEN 'without_impression'
          WHEN position IS NULL THEN 'on_unshown_items'
          WHEN metric IS NULL THEN 'of_other_types'
          WHEN time > shown_at + "window" AND NOT is_refund THEN 'past_window'
-         WHEN cap > 0 AND value IS NULL THEN 'without_value'
-         ELSE 'counted' END AS status,
-    true AS is_named, shown_at, key
+         {{ by_value }} END AS status
 FROM sent
 LEFT JOIN touched USING (page)
-WHERE sent.page IS NOT NULL
-UNION ALL BY NAME
-SELECT *, IF(is_late OR time > $cutoff, 'after_end', 'without_impression') AS status, true AS is_named
-FROM sent
-WHERE impression IS NOT NULL;
+WHERE page IS NOT NULL OR missing;
 
 {% if by_unit %}
-CREATE TEMP TABLE loose AS FROM sent WHERE page IS NULL AND impression IS NULL;
+CREATE TEMP TABLE loose AS FROM sent WHERE page IS NULL AND NOT missing;
 
--- Of clicks with one time, as in one batch, that on the earliest impression is taken.
-CREATE TEMP TABLE clicks AS
-SELECT person, item, time, page, slot, unshown, shown_at
-FROM attributed
-SEMI JOIN loose USING (person, item)
-WHERE is_click AND page IS NOT NULL AND status <> 'after_end'
-QUALIFY row_number() OVER (PARTITION BY person, item, time, unshown ORDER BY shown_at, key) = 1;
+CREATE TEMP TABLE earlier AS
+FROM named_events SEMI JOIN loose USING (person, item) WHERE page IS NOT NULL AND status <> 'after_end';
 
 -- An event follows the first click on its item within the window. The last page that showed the item would favour a
 -- ranker, since a click changes what the unit sees next.
 CREATE TEMP TABLE followed AS
-WITH seen AS (
-    SELECT person, min(time) AS first_seen, max(time) AS last_seen
-    FROM pages
+WITH -- Of clicks with one time, as in one batch, that on the earliest impression is taken.
+clicks AS (
+    SELECT person, item, time, page, slot, unshown, shown_at
+    FROM earlier
+    WHERE is_click
+    QUALIFY row_number() OVER (PARTITION BY person, item, time, unshown ORDER BY shown_at, key) = 1
+),
+seen AS (
+    SELECT person, min(first_seen) AS first_seen, max(last_seen) AS last_seen
+    FROM units
     SEMI JOIN (SELECT DISTINCT spelling(person) AS spelled FROM loose) ON spelling(person) = spelled
     GROUP BY person
 ),
@@ -86,7 +105,8 @@ candidates AS (
     LEFT JOIN seen ON loose.person = seen.person
 )
 SELECT * EXCLUDE (click, first_seen, last_seen, misspelled) REPLACE (click.page AS page, click.slot AS slot),
-    click.unshown AS unshown,
+    false AS is_named,
+    coalesce(click.unshown, false) AS unshown,
     CASE WHEN is_late THEN 'after_end'
          WHEN metric IS NULL THEN 'of_other_types'
          WHEN misspelled THEN 'of_misspelled_units'
@@ -97,45 +117,47 @@ SELECT * EXCLUDE (click, first_seen, last_seen, misspelled) REPLACE (click.page 
          WHEN is_site AND click IS NULL AND time < first_seen THEN 'before_first_page'
          WHEN guardrail AND NOT coalesce(time BETWEEN first_seen AND last_seen + "window", false) THEN 'past_window'
          WHEN NOT guardrail AND click IS NULL THEN 'without_click'
-         WHEN cap > 0 AND value IS NULL THEN 'without_value'
-         ELSE 'counted' END AS status,
-    false AS is_named
+         {{ by_value }} END AS status
 FROM candidates;
 
 -- A refund goes to the purchase before it, however long ago. Without one, it keeps the click that it found.
 UPDATE followed
 SET page = bought.page, slot = bought.slot, unshown = false, status = 'counted'
 FROM (
-    SELECT refund.stored, purchase.page, purchase.slot
+    SELECT refund.stored, use, purchase.page, purchase.slot
     FROM (FROM followed WHERE is_refund AND NOT is_late) AS refund
     ASOF JOIN (
-        SELECT person, item, metric, time, page, slot
-        FROM (FROM followed UNION ALL BY NAME FROM attributed)
+        SELECT person, item, use, time, page, slot
+        FROM (FROM followed UNION ALL BY NAME FROM earlier)
         WHERE status = 'counted' AND page IS NOT NULL AND NOT coalesce(value <= 0, false)
-            AND person IN (SELECT person FROM followed WHERE is_refund)
-        QUALIFY row_number() OVER (PARTITION BY person, item, metric, time ORDER BY is_named, value, item, key) = 1
-    ) AS purchase USING (person, item, metric, time)
+        QUALIFY row_number() OVER (PARTITION BY person, item, use, time ORDER BY is_named, value, key) = 1
+    ) AS purchase USING (person, item, use, time)
 ) AS bought
-WHERE followed.stored = bought.stored;
-
-INSERT INTO attributed BY NAME FROM followed;
+WHERE followed.stored = bought.stored AND followed.use = bought.use;
 {% endif %}
 
--- An event stays or goes with its page. 
+-- An event stays or goes with its page. Only one without a page keeps its unit.
 CREATE TEMP TABLE credited_events AS
-SELECT page, metric, slot, time, value, position, reported, copies, occasions, is_click, is_named, is_site,
-    events.unit, events.person, unit_number,
-    coalesce(unshown, false) AS unshown,
-    IF(NOT touched.excluded AND by_excluded_unit AND status <> 'after_end', 'excluded', status) AS status,
-    coalesce(touched.excluded, by_excluded_unit OR (guardrail OR is_named) AND in_excluded_span, false) AS excluded,
+WITH events AS (
+    FROM named_events
+    {% if by_unit %}
+    UNION ALL BY NAME
+    SELECT followed.*, unit_number, excluded
+    FROM followed
+    LEFT JOIN (FROM touched SEMI JOIN followed USING (page)) USING (page)
+    {% endif %}
+)
+SELECT page, use, metric, slot, time, value, position, reported, copies, occasions, is_click, is_named, is_site,
+    by_search, unshown, unit_number,
+    IF(page IS NULL, unit, NULL) AS unit,
+    IF(page IS NULL OR guardrail, person, NULL) AS person,
+    IF(NOT events.excluded AND {{ is_excluded(exclusions, "unit") }} AND status <> 'after_end', 'excluded', status) AS status,
+    coalesce(
+        events.excluded, {{ is_excluded(exclusions, "unit") }} OR (guardrail OR is_named) AND {{ is_excluded(exclusions, "span") }}, false
+    ) AS excluded,
+    -- Counts take an event once, by the use in which it got furthest.
+    {% if shared_types %}row_number() OVER (PARTITION BY stored ORDER BY status <> 'counted', use) = 1{% else %}true{% endif %} AS once,
     {% if capped %}
-    coalesce(cap > 0 AND time - lag(time) OVER (PARTITION BY page, metric, slot, value, status ORDER BY time) <= $retry_seconds, false)
+    coalesce(cap > 0 AND time - lag(time) OVER (PARTITION BY page, use, slot, value, status ORDER BY time) <= $retry_seconds, false)
     {% else %}false{% endif %} AS retried
-FROM (
-    SELECT *, {{ is_excluded(exclusions, "unit") }} AS by_excluded_unit, {{ is_excluded(exclusions, "span") }} AS in_excluded_span
-    FROM attributed
-) AS events
-LEFT JOIN touched USING (page);
-
-DROP TABLE sent;
-DROP TABLE attributed;
+FROM events;

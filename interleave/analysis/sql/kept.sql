@@ -1,8 +1,9 @@
 -- What step 2 keeps from one report to the next. It goes by a file's checksum, as the file's number may change.
 
--- Each impression.
+-- Each impression. Its `context` is JSON, which is far quicker to sort and join than a map.
 CREATE TEMP TABLE shapes (
-    place BIGINT, supply VARCHAR, size INTEGER, contested BOOLEAN, fingerprint USMALLINT, exposure VARCHAR
+    place BIGINT, key UINTEGER, context VARCHAR, supply VARCHAR, size INTEGER, contested BOOLEAN, fingerprint USMALLINT,
+    exposure VARCHAR
 );
 -- Where an event's item stood, if it was shown, and the slot that the event could go to.
 CREATE TEMP TABLE finds (place BIGINT, item VARCHAR, reported SMALLINT, position SMALLINT, slot SMALLINT);
@@ -12,7 +13,7 @@ CREATE TEMP TABLE slots (
     rank_a SMALLINT, rank_b SMALLINT, rival_a SMALLINT, rival_b SMALLINT, lone TINYINT
 );
 -- The pages with the lowest keys, whole.
-CREATE TEMP TABLE sampled AS FROM impressions LIMIT 0;
+CREATE TEMP TABLE sampled (place BIGINT, record VARCHAR);
 
 {% for table in earlier %}
 INSERT INTO {{ table }} BY NAME

@@ -1,7 +1,7 @@
 -- The first impressions of the hour in which a plan of so many impressions ends.
 
-SELECT time, key_of(id) AS key
-FROM logged
+SELECT time, key
+FROM visits
 ANTI JOIN repeats USING (place)
 WHERE time BETWEEN $first AND $last
 ORDER BY ALL

@@ -1,7 +1,7 @@
 -- Step 2 ends: what it hands on to the persons. Each table has the `unit` that decides where a row goes.
 
 CREATE TEMP VIEW logged AS
-SELECT place, id, unit, time, query, context, arm, "offset" = 0 AS is_first,
+SELECT place, id, unit, time, query, arm, "offset" = 0 AS is_first,
     (list_position($pairs, 16 * baseline + challenger) - 1)::TINYINT AS pair
 FROM impressions;
 

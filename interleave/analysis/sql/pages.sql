@@ -4,46 +4,44 @@
 
 CREATE TEMP TABLE pages AS
 WITH planned AS (
-    SELECT *, key_of(id) AS key
     FROM visits
     ANTI JOIN repeats USING (place)
-    WHERE time < $cutoff OR time = $cutoff AND key <= $last_key
-),
-numbered AS (
-    SELECT *,
-        row_number() OVER seen AS nth,
-        first_value(place) OVER seen AS unit_number,
-        period(time, 86400) IS DISTINCT FROM period(lag(time) OVER seen, 86400) AS opens_day
-    FROM planned
-    WINDOW seen AS (PARTITION BY unit ORDER BY time, key)
+    {% if planned_end %}WHERE time < $cutoff OR time = $cutoff AND key <= $last_key{% endif %}
 )
-SELECT place, key, unit, unit_number, coalesce(person, unit) AS person, time, query, context, arm, pair, is_first, nth,
-    supply, size, contested,
+SELECT place, key, unit, time, query, context, arm, pair, is_first, supply, size, contested,
+    (row_number() OVER seen)::INTEGER AS nth,
+    first_value(place) OVER seen AS unit_number,
     -- A unit has one vote a day for each position: the team there on its first page.
-    IF(opens_day, exposure, NULL) AS votes,
+    IF(period(time, 86400) = period(lag(time) OVER seen, 86400), NULL, exposure) AS votes,
     {% if whole_pages %}
     -- A search belongs to its first page, and counts only if a coin picked that page.
     TRY_CAST(exposure AS TINYINT) AS side,
     md5_number(IF(is_first, id, regexp_replace(id, '-[0-9]+$', '-0'))) AS search,
     {% endif %}
-    original IS NOT NULL AS differs,
+    place IN (SELECT original FROM repeats WHERE differs AND time < $cutoff) AS differs,
     {{ is_excluded(exclusions) }} AS excluded
-FROM numbered
-LEFT JOIN persons USING (unit)
-LEFT JOIN (SELECT DISTINCT original FROM repeats WHERE differs AND time < $cutoff) ON place = original;
+FROM planned
+WINDOW seen AS (PARTITION BY unit ORDER BY time, key);
+
+CREATE TEMP TABLE units AS
+SELECT units.*, coalesce(person, unit) AS person
+FROM (
+    SELECT unit_number, any_value(unit) AS unit, count(*) AS pages, min(time) AS first_seen, max(time) AS last_seen
+    FROM pages
+    GROUP BY unit_number
+) AS units
+LEFT JOIN persons USING (unit);
 
 -- The pages that events name, with what those events show of them.
 CREATE TEMP TABLE touched AS
 WITH seen AS (
     SELECT page AS place,
-        bool_or(time <= $checks_close AND reported > 0 AND reported <> position) AS moved,
-        bool_or(time <= $checks_close AND reported = position) AS matched
+        count(*) FILTER (reported > 0 AND reported <> position AND time <= $checks_close) > 0 AS moved,
+        count(*) FILTER (reported = position AND time <= $checks_close) > 0 AS matched
     FROM touches
     GROUP BY page
 )
-SELECT place AS page, key, unit, unit_number, person, time AS shown_at, query, context, arm, pair, nth, excluded,
-    contains(supply, '3') AS failed,
-    coalesce(moved, false) AS moved,
-    ($trust_positions OR coalesce(matched, false)) AND NOT coalesce(moved, false) AS confirmed
+SELECT place AS page, key, unit, unit_number, time AS shown_at, query, context, arm = 'mixed' AS mixed, pair, nth, excluded,
+    contains(supply, '3') AS failed, moved, ($trust_positions OR matched) AND NOT moved AS confirmed
 FROM pages
 JOIN seen USING (place);

@@ -18,7 +18,10 @@ shared AS (
     LEFT JOIN (SELECT page, metric, pair, credit FROM credits) USING (page, metric, pair)
 )
 SELECT page, metric, slot, any_value(value) AS scale,
-    -- Adding 0 turns -0.0 into 0.0.
-    list(CASE WHEN credit IS NULL THEN 0 WHEN summed = 0 THEN own ELSE own * (credit / summed) END + 0.0 ORDER BY meeting) AS credits
+    list(
+        CASE WHEN credit IS NULL OR own = 0 THEN 0 WHEN abs(summed) < 1e-11 OR abs(credit - summed) < 1e-11 THEN own
+             ELSE own * credit / summed END
+        ORDER BY meeting
+    ) AS credits
 FROM shared
 GROUP BY page, metric, slot;

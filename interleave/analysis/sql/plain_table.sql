@@ -27,4 +27,4 @@ SELECT unit, id AS impression, time, query, arm, position::INTEGER AS position, 
     {% for meeting in range(meetings) %}IF(is_first, credits[{{ meeting + 1 }}], 0) AS credit_{{ meeting }},{% endfor %}
     {% for key in range(context_keys) %}context[$context_keys[{{ key + 1 }}]] AS context_{{ key }},{% endfor %}
 FROM slots
-ORDER BY place, position{{ ", metric, event_time" if table != "slots" }};
+ORDER BY place, position{{ ", event_time, metric" if table != "slots" }};

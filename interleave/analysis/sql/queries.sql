@@ -1,10 +1,9 @@
 -- The queries that lead. There may be millions, so this step reads all partitions.
 
 CREATE OR REPLACE TEMP TABLE queries AS
-SELECT pair, query, sums(b, t) AS sums, round(sum(2 * b - t), 9) AS net, greatest(sum(wins), sum(losses)) AS one_sided
+SELECT pair, query, sums(b, t) AS sums, round(sum(2 * b - t), 9) AS net, sum(pages) AS pages
 FROM (
-    SELECT pair, query, for_b(weight * credit) AS b, for_either(weight * credit) AS t,
-        count_if(credit > 0) AS wins, count_if(credit < 0) AS losses
+    SELECT pair, query, for_b(weight * credit) AS b, for_either(weight * credit) AS t, count(*) AS pages
     FROM asked_credits
     WHERE metric = $metric AND settled AND credit IS NOT NULL AND query <> ''
     GROUP BY unit_number, pair, query
@@ -17,17 +16,30 @@ SELECT pair, count(*),
 FROM queries
 GROUP BY pair;
 
--- People leave many pages without a click, and click both ways. A script does neither.
-WITH candidates AS (FROM queries WHERE one_sided >= $fewest_scripted),
+-- People leave many pages without a click, and click both ways. A script does neither. Units with one page are taken
+-- apart from the others, or the people who share its query would hide a script that is a new unit each time.
+WITH by_unit AS (
+    SELECT pair, query, unit_pages = 1 AS fresh, for_b(weight * credit) AS b, for_either(weight * credit) AS t,
+        count_if(credit > 0) AS wins, count_if(credit < 0) AS losses
+    FROM asked_credits
+    SEMI JOIN (FROM queries WHERE pages >= $fewest_scripted) USING (pair, query)
+    WHERE metric = $metric AND settled AND credit IS NOT NULL
+    GROUP BY unit_number, pair, query, fresh
+),
+candidates AS (
+    SELECT pair, query, fresh, sums(b, t) AS sums, greatest(sum(wins), sum(losses)) AS one_sided
+    FROM by_unit
+    GROUP BY pair, query, fresh
+    HAVING one_sided >= greatest($fewest_scripted, $scripted_share * sum(wins + losses))
+),
 shown AS (
-    SELECT query, pair, count(*) AS pages
-    FROM asked_pages
-    SEMI JOIN candidates USING (query)
-    WHERE arm = 'mixed'
+    SELECT query, pair, units.pages = 1 AS fresh, count(*) AS pages
+    FROM units
+    JOIN (FROM asked_pages SEMI JOIN candidates USING (query) WHERE arm = 'mixed') USING (unit_number)
     GROUP BY ALL
 )
 SELECT candidates.pair, query, sums, pages
 FROM candidates
-JOIN shown USING (query{{ ", pair" if not multileaved }})
+JOIN shown USING (query, fresh{{ ", pair" if not multileaved }})
 WHERE one_sided >= $scripted_share * pages
 ORDER BY pages DESC, query;

@@ -10,7 +10,7 @@
 
 {% macro is_asked(filters, conditions) -%}
 (true
-    {%- for number in range(conditions) %} AND coalesce(context[$key_{{ number }}], '') = $value_{{ number }}{% endfor %}
+    {%- for number in range(conditions) %} AND coalesce(context ->> $key_{{ number }}, '') = $value_{{ number }}{% endfor %}
     {%- if "since" in filters %} AND time >= $since{% endif %}
     {%- if "until" in filters %} AND time < $until{% endif %}
     {%- if "query" in filters %} AND query = $query{% endif %}
@@ -27,6 +27,6 @@
     {%- elif key == "week" %}strftime(make_timestamp(($first_day + 7 * period(time - $first_day * 86400, 604800)) * 86400000000), '%Y-%m-%d')
     {%- elif key == "exposure" %}$stages[stage(nth) + 1]
     {%- elif key == "query" %}query
-    {%- else %}coalesce(context[$by_{{ loop.index0 }}], ''){% endif %}{{ ", " if not loop.last }}
+    {%- else %}coalesce(context ->> $by_{{ loop.index0 }}, ''){% endif %}{{ ", " if not loop.last }}
 {%- endfor %}]
 {%- endmacro %}

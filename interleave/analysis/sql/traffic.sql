@@ -11,8 +11,9 @@ WHERE votes[position] BETWEEN '0' AND '9'
 GROUP BY ALL;
 
 CREATE OR REPLACE TEMP TABLE asked_events AS
-SELECT metric, time, value, page, unit_number, position, reported, is_click, is_named, status,
-    IF(page IS NULL AND is_named, unit, NULL) AS missing
+SELECT metric, time, value, page, unit_number, position, reported, is_click, is_named, status, once,
+    -- A search that the log lacks may just have been outside the experiment.
+    IF(is_named AND NOT by_search, unit, NULL) AS missing
 FROM credited_events
 WHERE status NOT IN ('after_end', 'excluded', 'of_unknown_units', 'before_first_page')
     {% if excluding %}AND NOT excluded{% endif %}
@@ -20,10 +21,10 @@ WHERE status NOT IN ('after_end', 'excluded', 'of_unknown_units', 'before_first_
     AND CASE WHEN page IS NOT NULL THEN page IN (SELECT place FROM asked_pages)
              -- An event whose impression is missing has no context, query or unit to be picked by.
              WHEN is_named THEN {{ "false" if conditions or "query" in filters or "unit" in filters else is_asked(filters, 0) }}
-             ELSE person IN (SELECT person FROM asked_pages) END
+             ELSE person IN (SELECT person FROM units SEMI JOIN asked_pages USING (unit_number)) END
     {% endif %};
 
-SELECT status, metric, count(*), count_if(value > $caps[metric + 1]) FROM asked_events GROUP BY ALL;
+SELECT status, metric, count_if(once), count(*), count_if(value > $caps[metric + 1]) FROM asked_events GROUP BY ALL;
 
 -- A share is taken within each unit and then added up, so that one busy bot cannot void an experiment.
 WITH by_unit AS (
@@ -39,7 +40,7 @@ checked AS (
         count_if(is_click AND position > 0 AND reported > 0) AS positioned,
         avg(IF(is_click AND reported > 0, (reported <> position)::INTEGER, NULL)) AS moved
     FROM asked_events
-    WHERE is_named AND page IS NOT NULL AND time <= $checks_close
+    WHERE once AND is_named AND page IS NOT NULL AND time <= $checks_close
     GROUP BY unit_number
 )
 SELECT *

@@ -41,10 +41,15 @@ CLICK_DELAY = 120  # seconds
 # Of `earned`, no question reads the other readings.
 _CREDITED = {
     "pages": "*",
+    "units": "unit_number, person, pages",
     "credits": "*",
     "earned": "page, metric, slot, time, net, value, credit",
     "credited_events": "* EXCLUDE (copies, occasions, retried, unshown, is_site)",
 }
+_USES = pa.schema(
+    {"use": "int16", "type": "string", "metric": "int8", "window": "double", "cap": "double", "min_value": "double"}
+    | {"guardrail": "bool", "closes": "double", "share": "double"}
+)
 
 
 class Credited(Struct, frozen=True, kw_only=True):
@@ -139,7 +144,7 @@ def _in_partitions(job: Crediting, run: Run, scratch: Folder) -> tuple[Each, lis
 def _name_events(db: Database, job: Crediting) -> None:
     for kind in ("impressions", "events", "site_events"):
         read_records(db, kind, kind, job.files_of(kind))
-    db.run("named")
+    db.run("named", {"searches": db.has("events WHERE search_id IS NOT NULL")})
 
 
 def _send_events(job: Crediting, scratch: Folder, groups: list[list[int]]) -> tuple[list[list[Parquet]], ...]:
@@ -195,24 +200,17 @@ def _last_alias(experiment: Experiment, span: Span) -> float:
 def _credit_persons(job: Crediting, span: Span, db: Database) -> tuple[Summary, Tables]:
     experiment, rules = job.experiment, rules_of(job.experiment, job.other_rule)
     measures = experiment.metrics + experiment.guardrails
-    metrics = {
-        "type": [each.event for each in measures],
-        "metric": pa.array(range(len(measures)), pa.int8()),
-        "window": [each.seconds for each in measures],
-        "cap": pa.array([each.cap for each in measures], pa.float64()),
-        "guardrail": [number >= len(experiment.metrics) for number in range(len(measures))],
-        "closes": list(map(span.closes, measures)),
-    }
-    db.connection.register("metrics", pa.table(metrics))
+    db.connection.register("uses", _uses(experiment, span))
     if job.persons:
         job.persons.register(db)
     db.parameters |= {"cutoff": span.cutoff, "last_key": span.last_key, "last_close": span.closes(None)}
     db.parameters |= {"checks_close": span.closes(measures[0]), "most_keys": MOST_CONTEXT_KEYS}
     db.run("pages")
-    [(by_unit,)] = db.connection.execute("SELECT count(*) FROM unmatched WHERE impression IS NULL").fetchall()
-    db.run(
-        "events", {"by_unit": by_unit}, click_delay=CLICK_DELAY, clock_error=CLOCK_ERROR, retry_seconds=RETRY_SECONDS
-    )
+    shape = {
+        "by_unit": db.has("unmatched WHERE NOT missing"),
+        "searches": db.has("touches WHERE by_search"),
+    }
+    db.run("events", shape, click_delay=CLICK_DELAY, clock_error=CLOCK_ERROR, retry_seconds=RETRY_SECONDS)
     db.connection.register("answers", slot_answers(db.rows("earned").to_arrow_table(), rules))
     if db.shape["by_page"]:
         db.connection.register("ruled", page_answers(db, experiment, rules))
@@ -224,6 +222,26 @@ def _credit_persons(job: Crediting, span: Span, db: Database) -> tuple[Summary, 
         name: [write_table(db, f"SELECT {columns} FROM {name}", job.keep)] for name, columns in kept.items() if job.keep
     }
     return _accounts(*db.results("accounts")), tables
+
+
+def _uses(experiment: Experiment, span: Span) -> pa.Table:
+    """A row for each type of event in each metric and guardrail. A `share` is its weight over the metric's highest."""
+    rows = [
+        (
+            type,
+            number,
+            each.seconds,
+            each.cap,
+            each.min_value,
+            number >= len(experiment.metrics),
+            span.closes(each),
+            share,
+        )
+        for number, each in enumerate(experiment.metrics + experiment.guardrails)
+        for type, weight in each.types.items()
+        for share in [weight / max(each.types.values())]
+    ]
+    return pa.table([range(len(rows)), *map(list, zip(*rows))], schema=_USES)
 
 
 def _accounts(

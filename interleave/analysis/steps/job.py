@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from interleave.analysis.database import Database
 from interleave.analysis.question import BUILT_IN, Question
-from interleave.analysis.steps.planned_span import Span
+from interleave.analysis.steps.planned_span import Span, is_clicks
 from interleave.analysis.summary import Summary
-from interleave.experiment import CLICK, DAY, Experiment
+from interleave.experiment import DAY, Experiment
 from interleave.stats.fading import STAGES
 from interleave.stats.sequential import LookKind
 
@@ -53,8 +53,8 @@ class Job(Struct, frozen=True, kw_only=True):
             "stages": list(STAGES),
         }
         for number, (key, value) in enumerate(question.where.items()):
-            db.parameters |= {f"key_{number}": key, f"value_{number}": value}
-        db.parameters |= {f"by_{number}": key for number, key in enumerate(question.by)}
+            db.parameters |= {f"key_{number}": _pointer(key), f"value_{number}": value}
+        db.parameters |= {f"by_{number}": _pointer(key) for number, key in enumerate(question.by)}
         db.connection.register("judged", pa.table({"query": pa.array(self.judged, pa.string())}))
         db.run("asked")
 
@@ -85,4 +85,9 @@ class Job(Struct, frozen=True, kw_only=True):
     @property
     def settled_until(self) -> list[float]:
         """For each metric, the time of the latest impression that counts."""
-        return [math.inf if each.event == CLICK else self.as_of - each.seconds for each in self.experiment.metrics]
+        return [math.inf if is_clicks(each) else self.as_of - each.seconds for each in self.experiment.metrics]
+
+
+def _pointer(key: str) -> str:
+    """To a key of the context, as RFC 6901 spells it."""
+    return "/" + key.replace("~", "~0").replace("/", "~1")

@@ -12,9 +12,8 @@ from interleave.analysis.files import read_records, read_tables
 from interleave.analysis.question import IN_ORDER
 from interleave.analysis.steps.credited import Credited
 from interleave.analysis.steps.job import Job
-from interleave.analysis.steps.matching import numbered
-from interleave.analysis.steps.rules import impression_of
-from interleave.records import Impression
+from interleave.analysis.steps.matching import RECORD, numbered
+from interleave.records import Impression, decode
 from interleave.stats import Sums
 
 EXAMPLES = 10
@@ -90,7 +89,7 @@ def listed(job: Job, credited: Credited, db: Database) -> Listed:
         most_per_query=max(1, min(MOST_PER_JUDGED_QUERY, JUDGED_SAMPLE // max(1, len(job.judged)))),
         challengers=[challenger for _, challenger in job.experiment.pairs],
     )
-    first = _fitting([(*row, number) for number, row in enumerate(uniform, 1)])
+    first = _fitting([(place, size, number) for number, (place, size) in enumerate(uniform, 1)])
     sample = list(dict.fromkeys(first + [place for rows in judged for place in _fitting(rows)]))
     shown = {pair: dict(examples).get(pair, []) + first[:EXAMPLES] for pair in range(len(job.experiment.pairs))}
     shown = {pair: list(dict.fromkeys(places))[:EXAMPLES] for pair, places in shown.items()}
@@ -133,20 +132,21 @@ def impressions_at(db: Database, credited: Credited, places: Iterable[int]) -> d
     """The kept sample comes first, since a file of the log is only read whole."""
     files, found, wanted = credited.log.of("impressions"), dict[int, Impression](), set(places)
 
-    def take(source: str) -> None:
+    def take(records: str) -> None:
         db.connection.register("wanted", pa.table({"place": pa.array(wanted - found.keys(), pa.int64())}))
-        rows = db.connection.sql(f"FROM {source} SEMI JOIN wanted USING (place)")
-        found.update(
-            (row["place"], impression_of(row)) for row in rows.to_arrow_table().to_pylist(maps_as_pydicts="strict")
-        )
+        # Sorting gathers the rows, where `to_json` would else go through the lists of all their neighbours.
+        chosen = f"SELECT place, {records} SEMI JOIN wanted USING (place) ORDER BY place"
+        rows = db.connection.execute(f"SELECT place, to_json(record) FROM ({chosen})").fetchall()
+        found.update((place, decode(record, Impression)) for place, record in rows)
 
     if wanted and credited.sampled:
         read_tables(db, {"kept_sample": credited.sampled})
         db.connection.register("files", numbered(files))
-        take("(SELECT place_of(number, row) AS place, * FROM kept_sample JOIN files USING (checksum))")
+        kept = "SELECT place_of(number, row) AS place, record FROM kept_sample JOIN files USING (checksum)"
+        take(f"record::JSON AS record FROM ({kept})")
     if numbers := sorted({place >> 32 for place in wanted - found.keys()}):
         read_records(db, "looked_up", "impressions", {number: files[number] for number in numbers})
-        take("looked_up")
+        take(f"{RECORD} AS record FROM looked_up")
     return found
 
 

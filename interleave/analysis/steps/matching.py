@@ -16,6 +16,7 @@ from interleave.mixing import METHODS
 from interleave.records import Impression
 from interleave.stats.shares import EXPOSURE_POSITIONS
 
+RECORD = "struct_pack({})".format(", ".join(f'"{name}"' for name in Impression.__struct_fields__))
 _KEPT = ("shapes", "finds", "slots", "sampled")
 _SAMPLED_KEYS = 2**32 // 64
 
@@ -63,9 +64,10 @@ def _read_pages(db: Database, experiment: Experiment, new: list[int], sampled_ke
         "positions": range(1, EXPOSURE_POSITIONS + 1),
         "even_teams": not (experiment.multileaved or method.whole_pages)
         and audit(method.name, "team", size=3).unbiased,
-        "impression_fields": ", ".join(f'"{name}"' for name in Impression.__struct_fields__),
+        "deep": method.deep,
+        "record": RECORD,
     }
-    db.run("slots", shape, new_files=[-1, *new], deep=method.deep, sampled_keys=sampled_keys)
+    db.run("slots", shape, new_files=[-1, *new], sampled_keys=sampled_keys)
     if experiment.multileaved:
         db.connection.from_arrow(multileaved_slots(db, experiment)).insert_into("slots")
 

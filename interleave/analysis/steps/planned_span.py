@@ -35,7 +35,12 @@ class Span(Struct, frozen=True, kw_only=True):
 
     def closes(self, metric: Metric | None) -> float:
         """The time of the last event that counts. Cut off before its window, a metric would favour quick events."""
-        return self.cutoff + max(self.wait, 0.0 if metric is None or metric.event == CLICK else metric.seconds)
+        return self.cutoff + max(self.wait, 0.0 if metric is None or is_clicks(metric) else metric.seconds)
+
+
+def is_clicks(metric: Metric) -> bool:
+    """Such a metric need not wait for its window, since clicks come at once."""
+    return metric.types.keys() == {CLICK}
 
 
 def find_span(experiment: Experiment, hours: list[Times], firsts: Firsts) -> Span:

@@ -5,22 +5,26 @@ from itertools import combinations
 import pyarrow as pa
 
 from interleave.analysis.database import Database
+from interleave.analysis.steps.planned_span import is_clicks
 from interleave.analysis.steps.readings import needs_engagement, readings_of, rules_of
+from interleave.analysis.verdict.doubts import MANY_PAGES
 from interleave.base.ids import PLACEHOLDERS
 from interleave.crediting import Rule
 from interleave.crediting.arrays import summed_rule
-from interleave.experiment import CLICK, Experiment, Metric
+from interleave.experiment import Experiment, Metric
 from interleave.mixing import METHODS
 from interleave.stats import MOST_IMPRESSIONS
 from interleave.stats.fading import LAST_OF_STAGES
 from interleave.stats.shares import EXPOSURE_POSITIONS
 
-MANY_PAGES = 50  # of one unit, from which on it may be many people
-
 
 def set_up(db: Database, experiment: Experiment, other_rule: str | None = None) -> None:
     rules, measures = rules_of(experiment, other_rule), experiment.metrics + experiment.guardrails
+    types = [type for each in measures for type in each.types]
     db.shape |= {
+        "planned_end": bool(experiment.end),
+        "shared_types": len(set(types)) < len(types),
+        "weighted": any(len(each.types) > 1 for each in measures),
         "multileaved": experiment.multileaved,
         "whole_pages": METHODS[experiment.method].whole_pages,
         "meetings": len(meetings(experiment)),
@@ -37,6 +41,7 @@ def set_up(db: Database, experiment: Experiment, other_rule: str | None = None) 
         "pairs": [16 * a + b for a, b in experiment.pairs],
         "metrics": len(experiment.metrics),
         "types": [each.event for each in measures],
+        "event_types": types,
         "windows": [each.seconds for each in measures],
         "caps": [each.cap for each in measures],
         "trust_positions": experiment.trust_positions,
@@ -70,7 +75,7 @@ def meetings(experiment: Experiment) -> list[tuple[int, int]]:
 
 def beyond_clicks(experiment: Experiment) -> list[Metric]:
     """An event by unit can only follow a click, so without these the site's events and aliases mean nothing."""
-    return [each for each in experiment.metrics + experiment.guardrails if each.event != CLICK]
+    return [each for each in experiment.metrics + experiment.guardrails if not is_clicks(each)]
 
 
 def _is_summed(rule: Rule) -> bool:

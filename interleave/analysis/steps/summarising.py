@@ -47,8 +47,8 @@ def _traffic(job: Job, db: Database) -> Summary:
             counts["duels", *met, "contested" if contested else "lacking" if int(supply) else "same"] += count
     for position, team, count in votes:
         counts["exposure", position, team] = count
-    for status, metric, count, clipped in statuses:
-        counts["events", status] += count
+    for status, metric, events, count, clipped in statuses:
+        counts["events", status] += events
         if status == "counted":
             counts["counted", metric], counts["clipped", metric] = count, clipped or 0
     return Summary(counts=dict(counts))

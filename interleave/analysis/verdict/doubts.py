@@ -23,6 +23,9 @@ from interleave.stats.spans import change
 
 CLOCK_ERROR = 14 * HOUR  # the furthest that a time zone lies from UTC
 RETRY_SECONDS = HOUR
+MANY_PAGES = 50  # of one unit, from which on it may be many people
+USUAL_LOSS = 0.03  # the share of events whose page may be lost, or still on its way, before that is doubted
+FAILURE_RATES = (0.06, 0.15)  # at which failed pages begin to count against a ranker, and count in full
 LOSERS_SHARE = 0.75  # of the credit of events that were lost; the very worst would be all of it
 
 
@@ -54,15 +57,15 @@ class Doubt(Struct, frozen=True, kw_only=True):
     @property
     def columns(self) -> list[str]:
         """The names of its readings in a `Summary`."""
-        sides = () if self.reread else ("_b", "_a") if "loser" in self.adds else ("",)
-        return [f"doubt_{self.name}{side}" for side in sides]
+        in_sql = self.events != "counted" or self.weight or self.adds or self.apart
+        return [f"doubt_{self.name}{side}" for side in (("_b", "_a") if "loser" in self.adds else ("",)) if in_sql]
 
-    def rereads(self, evidence: Evidence, pair: int) -> Iterator[Reread]:
+    def rereads(self, evidence: Evidence, pair: int) -> Iterable[Reread]:
         if self.reread:
-            yield from self.reread(evidence, pair)
-        for column in self.columns:
-            if evidence.summary.count("changed", column, 0, pair) >= self.fewest_units:
-                yield Reread(evidence.summary.total(column, 0, pair))
+            return self.reread(evidence, pair)
+        summary = evidence.summary
+        changing = (each for each in self.columns if summary.count("changed", each, 0, pair) >= self.fewest_units)
+        return [Reread(summary.total(column, 0, pair)) for column in changing]
 
 
 class Checked(Struct, frozen=True):
@@ -91,9 +94,8 @@ def doubt(name: str, *, reading: str, cause: str, remedy: str, **how: Any) -> No
         **how: One or more of these. `events` is an SQL condition for the events that earn, by default `counted`.
             `weight` is an SQL aggregate of a slot's events, which multiplies its credit. `adds` is SQL for credit
             that each slot adds, where `loser` is +1 or -1. `apart` is an SQL condition for pages that count as units
-            of their own. In their place, `reread(evidence, pair)` may yield a `Reread` from the report's sums. It
-            applies only if it changes the credit of `fewest_units`. With `voids`, a result that it surely reverses
-            is invalid.
+            of their own. `reread(evidence, pair)` yields a `Reread` from the report's sums. The SQL applies only
+            if it changes the credit of `fewest_units`. With `voids`, a result that it reverses is invalid.
     """
     if not (name.isascii() and name.isidentifier()):
         raise InputError(f"a doubt's name takes letters, digits and _, not {name!r}")
@@ -142,6 +144,14 @@ doubt(
     cause="Events are sent twice without an id, and the cap hides that for large values only.",
     remedy="Give each event an id that stays the same when it is sent again, and start anew.",
 )
+doubt(
+    "cents",
+    check="clipped_values",
+    weight="IF(max(value) > 10 * cap AND NOT highest, least(1, max(value) / 100 / cap), 1)",
+    reading="values of over ten times the cap are read as cents",
+    cause="Some values are sent in another unit than the cap, such as cents, and all count as the largest orders do.",
+    remedy="Send all values in one unit, and start anew with a cap near their 99th percentile.",
+)
 _REPEATS = "sum(IF(counted, occasions, 0))"
 _CACHED: dict[str, Any] = {
     "check": "cached_pages",
@@ -155,39 +165,58 @@ doubt("many_repeats", weight=f"IF(cap IS NULL AND {_REPEATS} > 10, {_REPEATS}, 1
 doubt(
     "shared_units",
     check="dominant_unit",
-    apart="unit_pages > 0",
+    apart=f"unit_pages >= {MANY_PAGES}",
     reading="each page of a very busy unit counts as a unit of its own",
     cause="Many people share one id such as 'anonymous', and count as little as one. Or it is a bot.",
     remedy="Give each visitor an id of their own and start anew, or exclude the unit if it is a bot.",
 )
-# A short list loses its clicks for good. Where a ranker failed, nothing says that it would have done that badly.
-doubt(
-    "coverage",
-    adds="sign * lone * IF(failed, 0.25, 1)",
-    reading="slots that only one ranker could fill go to that ranker",
-    cause="A ranker fails or comes up short, and is judged only where it answers.",
-    remedy="Fix its failures and short rankings, and start anew.",
-    voids=True,
-)
+_COVERAGE: dict[str, Any] = {
+    "check": "coverage",
+    "reading": "slots that only one ranker could fill go to that ranker",
+    "cause": "A ranker fails or comes up short, and is judged only where it answers.",
+    "remedy": "Fix its failures and short rankings, and start anew.",
+    "voids": True,
+}
+doubt("short_rankings", adds="IF(failed, 0, sign * lone)", **_COVERAGE)
 
 
-def _to_the_loser(evidence: Evidence, pair: int, lost: int) -> Iterator[Reread]:
+def _with_failures(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """A short list loses its clicks for good. A failure is covered by the other ranker, so a few cost nothing."""
+    rankers = [evidence.experiment.rankers[ranker] for ranker in evidence.experiment.pairs[pair]]
+    rate, (usual, gross) = max(evidence.supply[ranker].failure_rate for ranker in rankers), FAILURE_RATES
+    if share := min(1.0, max(0.0, (rate - usual) / (gross - usual))):
+        without, covered = (evidence.summary.total(f"doubt_{name}", 0, pair) for name in ("short_rankings", "failures"))
+        yield Reread(without * (1 - share) + covered * share)
+
+
+doubt("failures", adds="sign * lone", reread=_with_failures, **_COVERAGE)
+
+
+def _to_the_loser(evidence: Evidence, pair: int, lost: float) -> Iterator[Reread]:
+    """So many of the deciding events are `lost`."""
     sums = evidence.summary.total("credit", 0, pair)
-    if lost and sums.total:
-        share, estimate = lost / (lost + max(1, evidence.whole.count("deciding"))), sums.for_b / sums.total
-        yield from (Reread(sums.shifted(share * (theirs - estimate))) for theirs in (LOSERS_SHARE, 1 - LOSERS_SHARE))
+    if lost > 0 and sums.total:
+        share = lost / (lost + max(1, evidence.whole.count("deciding")))
+        for theirs in (LOSERS_SHARE, 1 - LOSERS_SHARE):
+            yield Reread(sums.shifted(share * (theirs - sums.estimate)))
+
+
+def _without_pages(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    missing = evidence.summary.count("missing_impressions")
+    share = missing / max(1, missing + evidence.summary.count("named_impressions"))
+    return _to_the_loser(evidence, pair, evidence.whole.count("deciding") * (share - USUAL_LOSS) / (1 - share or 1))
 
 
 def _refused(evidence: Evidence, pair: int) -> Iterator[Reread]:
     """An event by unit follows a click, so a lost click loses its share of those too."""
-    deciding, whole, lost = evidence.experiment.metrics[0].event, evidence.whole, 0.0
+    deciding, whole, lost = evidence.experiment.metrics[0].types, evidence.whole, 0.0
     for (records, cause, type, excluded), count in whole.counted_by("refused").items():
         # Anyone can send nonsense with a browser key.
         if records == "events" and not excluded and (type or not cause.startswith("browser")):
-            of_clicks = type == CLICK != deciding
-            each = whole.count("deciding") / max(1, whole.count("clicks")) if of_clicks else type in ("", deciding)
+            of_clicks = type == CLICK and type not in deciding
+            each = whole.count("deciding") / max(1, whole.count("clicks")) if of_clicks else type in ("", *deciding)
             lost += count * each
-    return _to_the_loser(evidence, pair, round(lost))
+    return _to_the_loser(evidence, pair, lost)
 
 
 doubt(
@@ -196,6 +225,13 @@ doubt(
     reading="the events that were refused or dropped lean to the loser",
     cause="They may all come from one kind of user, such as those of an app, who prefer the other ranker.",
     remedy="Mend their cause, which the report's accounting names, and exclude the span in which they were lost.",
+)
+doubt(
+    "missing_impressions",
+    reread=_without_pages,
+    reading="the events whose impression is missing lean to the loser",
+    cause="The pages of one region, app or host are not logged, and its users may prefer the other ranker.",
+    remedy="Log every page that is shown, and exclude the span in which they were lost.",
 )
 doubt(
     "unit_spelling",

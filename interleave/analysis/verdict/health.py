@@ -185,7 +185,8 @@ def ranker_supply(evidence: Evidence) -> Iterator[Finding]:
                 f"ranker had items, and shorter on {each.short / each.impressions:.1%}.",
                 cause="It finds fewer items, or its ranking is not passed deep enough. "
                 "Slots past its end earn no credit.",
-                next_step="Pass rankings at least offset + length deep, not counting excluded items.",
+                next_step="Pass rankings at least offset + length deep, not counting excluded items. "
+                "If it truly finds fewer, nothing needs mending.",
             )
 
 

@@ -191,8 +191,11 @@ def _finding(evidence: Evidence, pair: Pair, doubt: Doubt, reread: Reread, final
     share, doubted = (each.estimate if for_b else 1 - each.estimate for each in (own, other))
     result = "nothing is left to show that" if not reread.sums.total else f"it has {doubted:.1%}"
     if reread.sums.total and doubted > 0.5:
-        result += f", which does not confirm {'that lead' if pair_winner(pair, own) is not None else 'a tie'}"
-    reverses = pair_winner(pair, other) not in (None, pair_winner(pair, own)) and abs(doubted - 0.5) > experiment.margin
+        result += f", which does not confirm {'a tie' if pair_winner(pair, own) is None else 'that lead'}"
+    tie = pair_winner(pair, own) is None
+    reverses = (
+        pair_winner(pair, other) is not None and abs(doubted - 0.5) > experiment.margin if tie else doubted <= 0.5
+    )
     return Finding(
         check=doubt.check or doubt.name,
         voids=doubt.voids and reverses,

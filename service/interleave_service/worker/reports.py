@@ -77,7 +77,7 @@ class Reports:
 
         def write(listing: Listing, experiment: Experiment, log: ParquetLog) -> list[str]:
             files = listing.uploads.get(experiment.id, {}).items() if what == "all" else ()
-            uploads = {kind: experiments.download(self._store, file) for kind, file in files}
+            uploads: dict[str, bytes] = {kind: experiments.download(self._store, file) for kind, file in files}
             return export(experiment, log, folder, what, format, as_of=as_of, uploads=uploads, run=self._storage.run)
 
         return self._with_log(name, write)
