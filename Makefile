@@ -1,10 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs wheel-check node-packages
+.PHONY: demo opensearch test lint docs wheel-check node-packages
 
 demo: .venv/installed
 	$(BIN)/interleave demo
+
+# The film search on a real OpenSearch. MOVIELENS may name a folder with movies.csv and ratings.csv.
+opensearch: .venv/installed
+	$(BIN)/pip install --quiet opensearch-py
+	$(BIN)/python -m examples.opensearch $(if $(MOVIELENS),--movielens "$(MOVIELENS)") $(if $(PORT),--port $(PORT))
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile

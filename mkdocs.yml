@@ -15,12 +15,14 @@ nav:
       - Which method: choosing.md
   - Connect:
       - client.md
+      - engines.md
       - api.md
       - integration.md
       - events.md
       - recommendations.md
   - Run an experiment:
       - experiments.md
+      - sanity-runs.md
       - planned-end.md
       - as-code.md
       - methods.md

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 import httpx
@@ -15,14 +15,29 @@ import uvicorn
 from interleave_service.launch import ServiceProcess
 
 
-def launch(app: str, definitions: Path, start: str = "/", report: str = "/") -> None:
-    """`definitions` holds an experiment or a list of them. `start` and `report` are the paths to print."""
+def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description="An example site. Its log is deleted when it stops.")
     parser.add_argument("--port", type=int, default=8080)
-    port = parser.parse_args().port
+    return parser
+
+
+def launch(
+    app: str,
+    definitions: Path,
+    start: str = "/",
+    report: str = "/",
+    port: int | None = None,
+    backend: AbstractContextManager[object] | None = None,
+) -> None:
+    """`definitions` holds an experiment or a list of them. `start` and `report` are the paths to print.
+
+    A site with arguments of its own gives the `port`. `backend` runs for as long as the site does.
+    """
+    port = port or arguments().parse_args().port
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the service is stopped too
     with (
         suppress(KeyboardInterrupt),
+        backend or nullcontext(),
         tempfile.TemporaryDirectory() as folder,
         ServiceProcess(str(Path(folder, "example.db"))) as service,
     ):

@@ -1,4 +1,4 @@
-"""Real servers on loopback: Redis and Valkey, alone, in a cluster or behind Sentinel; an S3 server; a Dask cluster."""
+"""Real servers on loopback: Redis and Valkey, alone, in a cluster or behind Sentinel; S3; Dask; Solr."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from pyarrow.fs import AwsStandardS3RetryStrategy, S3FileSystem
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from examples import programs
 from interleave_service.launch import free_port
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
@@ -282,3 +283,49 @@ class DaskCluster(ExitStack):
                 client.wait_for_workers(2, timeout=90)
             self.push(stack.pop_all())
         return self
+
+
+SOLR_CONFIG = """<config>
+  <luceneMatchVersion>10.0</luceneMatchVersion>
+  <schemaFactory class="ClassicIndexSchemaFactory"/>
+  <query><queryResultCache size="64"/></query>
+  <requestHandler name="/select" class="solr.SearchHandler"/>
+  <queryParser name="ltr" class="org.apache.solr.ltr.search.LTRQParserPlugin"/>
+  <transformer name="interleaving" class="org.apache.solr.ltr.response.transform.LTRInterleavingTransformerFactory"/>
+</config>"""
+SOLR_SCHEMA = """<schema name="films" version="1.7">
+  <uniqueKey>id</uniqueKey>
+  <fieldType name="string" class="solr.StrField"/>
+  <fieldType name="int" class="solr.IntPointField"/>
+  <fieldType name="text" class="solr.TextField">
+    <analyzer><tokenizer name="standard"/><filter name="lowercase"/></analyzer>
+  </fieldType>
+  <field name="id" type="string"/>
+  <field name="title" type="text"/>
+  <field name="genres" type="string" multiValued="true"/>
+  <field name="ratings" type="int"/>
+</schema>"""
+
+
+@contextmanager
+def solr_server():
+    """Solr with Learning To Rank and a result cache. Gives the address of an empty core of films."""
+    with programs.workplace(engine("solr")) as (prefix, folder):
+        conf, port = folder / "home/films/conf", free_port()
+        conf.mkdir(parents=True)
+        (conf / "solrconfig.xml").write_text(SOLR_CONFIG)
+        (conf / "schema.xml").write_text(SOLR_SCHEMA)
+        (conf.parent / "core.properties").touch()
+        variables = {"SOLR_JAVA_HOME": prefix / "lib/jvm", "SOLR_MODULES": "ltr", "SOLR_OPTS": programs.QUICK_JAVA}
+        variables |= {"SOLR_LOGS_DIR": folder / "logs", "SOLR_PID_DIR": folder, "STOP_PORT": free_port()}
+        command = [prefix / "libexec/apache-solr/bin/solr", "start", "-f", "--user-managed", "--host", "127.0.0.1"]
+        command += ["-p", port, "-m", "512m", "--solr-home", folder / "home"]
+        url = f"http://127.0.0.1:{port}/solr/films"
+        with programs.running(command, variables, folder, f"{url}/select?q=*:*"):
+            yield url
+
+
+def engine(name):
+    """Where .ci/run installs it."""
+    prefix = programs.PROGRAMS / name
+    return prefix if (prefix / "bin" / name).exists() else pytest.skip(f"{name} is not installed in {prefix}")
