@@ -1,17 +1,22 @@
 """The docs' recipes on a real Solr with Learning To Rank."""
 
 import json
+import random
+from urllib.parse import parse_qsl
 
 import httpx
+import pandas as pd
 import pysolr
 import pytest
 
 import interleave
-from examples.opensearch.films import generated
+from examples.opensearch.films import NOUNS, generated
 from interleave import engines
+from interleave.analysis import analyze
 from interleave.client.testing import FakeClient
 from tests.engines.recipes import recipe
 from tests.servers import solr_server
+from tests.test_docs import ROOT, blocks
 
 FILMS = generated()
 
@@ -71,3 +76,21 @@ def test_an_answer_without_ids_or_documents_says_why(solr):
         engines.solr(engine, {"q": "*:*", "fl": "title"}).ask(1)
     with pytest.raises(interleave.InputError, match=r"group\.main"):
         engines.solr(engine, {"q": "*:*", "group": "true", "group.field": "id"}).ask(1)
+
+
+def test_the_recipe_for_solrs_own_interleaving_finds_the_better_model(solr):
+    """Each query comes many times, and so meets the result cache. Pages are longer than what is reranked."""
+    (request,) = [block for block in blocks(ROOT / "docs/own-logs.md", "text") if block.startswith("rq=")]
+    params = dict(parse_qsl(request.strip().replace("reRankDocs=100", "reRankDocs=12"))) | {"rows": 14}
+    solr_rows = recipe("own-logs.md", "python", "def solr_rows", names={"analyze": analyze, "pd": pd})["solr_rows"]
+    chance, rows = random.Random(1), []
+    for user in range(400):
+        answer = solr.get("/select", params=params | {"q": f"title:{chance.choice(NOUNS)}"}).raise_for_status().json()
+        ratings = {doc["id"]: FILMS[doc["id"]]["ratings"] for doc in answer["response"]["docs"]}
+        appeal = {id: count / (count + 30) * position**-0.6 for position, (id, count) in enumerate(ratings.items(), 1)}
+        rows += solr_rows(answer, user, "s1", {id for id in appeal if chance.random() < appeal[id]}, reranked=12)
+    log = pd.DataFrame(rows)
+    assert log.team.isna().eq(log.position > 12).all()
+    assert log[log.position == 1].team.eq("myModel").mean() == pytest.approx(0.5, abs=0.12)
+    report = analyze(log)
+    assert (report.verdict, report.winner) == ("winner", "myModel")
