@@ -88,6 +88,13 @@ def test_one_testers_thousand_clicks_hold_nothing_back():
     assert analyze(exp, [*traffic(exp, 600, LIKES_NEW), page, *clicks]).winner == "new"
 
 
+def test_a_bot_that_always_clicks_one_way_holds_nothing_back():
+    exp = experiment()
+    bot = traffic(exp, 2_000, {"a": 1} | dict.fromkeys("bcdef", 0), units=1, seed=1, spacing=18)
+    bot = [replace(each, unit="bot", query="") if type(each) is Impression else each for each in bot]
+    assert analyze(exp, traffic(exp, 600, LIKES_NEW) + bot).winner == "new"
+
+
 def test_a_plug_in_adds_a_doubt(monkeypatch):
     monkeypatch.setattr(DOUBTS, "_entries", dict(DOUBTS._entries))
     exp = experiment()
@@ -125,7 +132,7 @@ def test_a_part_of_a_void_experiment_is_void_if_it_holds_the_bad_hours():
     exp = experiment()
     records = traffic(exp, 1_500, LIKES_NEW)
     pages = {each.id: each for each in records if type(each) is Impression}
-    bad = START + 10 * 3_600, START + 12 * 3_600
+    bad = START + 10 * 3_600, START + 16 * 3_600
 
     def as_sent(click):
         page = pages[click.impression]

@@ -6,7 +6,7 @@ import pytest
 from interleave.records import Event, Impression
 from simulations.launch import Launch
 from simulations.mistaken_worlds import WORLDS, world
-from simulations.mistakes import Cell, cells, run
+from simulations.mistakes import Cell, calibration_log, run, traffic
 
 
 def share_of_b(records):
@@ -56,9 +56,11 @@ def test_rankers_that_differ_by_segment_keep_the_truth(truth, share):
     assert np.abs(site.edge).max() <= 1
 
 
-def test_a_healthy_run_stops_at_its_first_verdict():
-    (cell,) = cells(["clean"], ["B"], ["usual"])
-    assert cell == Cell("clean", True, "B", 0)
-    result = run(cell, 0)
-    assert (result.right, result.wrong) == (True, False)
-    assert result.searches < WORLDS["clean"].searches / 2
+def test_a_run_tells_a_fooled_interval_from_a_wrong_verdict():
+    found = run(Cell("cached_page", True, "A", 20), 0)
+    assert (found.fooled, found.wrong, found.checks) == (True, False, {"cached_pages"})
+
+
+def test_the_verdict_comes_no_sooner_than_the_interval():
+    plain, doubted = traffic(calibration_log("one-off users", 0))
+    assert 500 < plain <= doubted < 8_000

@@ -24,6 +24,7 @@ from interleave.stats.spans import change
 CLOCK_ERROR = 14 * HOUR  # the furthest that a time zone lies from UTC
 RETRY_SECONDS = HOUR
 MANY_PAGES = 50  # of one unit, from which on it may be many people
+UNANIMOUS = 0.97
 USUAL_LOSS = 0.03  # the share of events whose page may be lost, or still on its way, before that is doubted
 FAILURE_RATES = (0.06, 0.15)  # at which failed pages begin to count against a ranker, and count in full
 LOSERS_SHARE = 0.75  # of the credit of events that were lost; the very worst would be all of it
@@ -162,8 +163,18 @@ _CACHED: dict[str, Any] = {
 # In two parts, so that the thousand clicks of one tester cannot hold a result back.
 doubt("repeats", weight=f"IF(cap IS NULL, least({_REPEATS}, 10), 1)", **_CACHED)
 doubt("many_repeats", weight=f"IF(cap IS NULL AND {_REPEATS} > 10, {_REPEATS}, 1)", fewest_units=5, **_CACHED)
+
+
+def _as_many_people(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """People disagree. A unit whose credit all goes one way is a bot, which the weights already keep in bounds."""
+    own, apart = (evidence.summary.total(reading, 0, pair) for reading in ("credit", "doubt_shared_units"))
+    if abs((apart - own).estimate - 0.5) < UNANIMOUS - 0.5:
+        yield Reread(apart)
+
+
 doubt(
     "shared_units",
+    reread=_as_many_people,
     check="dominant_unit",
     apart=f"unit_pages >= {MANY_PAGES}",
     reading="each page of a very busy unit counts as a unit of its own",
