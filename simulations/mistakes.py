@@ -102,15 +102,17 @@ def mistakes(names: Sequence[str], seeds: range) -> None:
 
 def calibration_log(name: str, seed: int) -> Log:
     """A world of the calibration as a log: each credit is an event with its size as value, on the side of its sign."""
-    units, credits = worlds.WORLDS[name](np.random.default_rng(seed), CALIBRATION_ROWS, EDGES[name])
+    rng = np.random.default_rng(seed)
+    units, credits = worlds.WORLDS[name](rng, CALIBRATION_ROWS, EDGES[name])
     metrics = [{"event": "click", "cap": float(np.abs(credits).max())}]
     experiment = create(define(name="search", rankers=["A", "B"], salt="fixed", credit="team", metrics=metrics))
     arm, lists = assign(experiment, "unit"), {"A": ["a", "x"], "B": ["b", "y"]}
     assert arm is not None
-    shapes = [serve(experiment, arm, Search("unit", "", str(n), 2), lists) for n in range(64)]
+    shapes = [serve(experiment, arm, Search("unit", "", str(n), 2), lists) for n in range(20)]
+    pages = list({each.mix.draft.teams: each.record(START) for each in shapes}.values())  # with A first, and with B
     records: list[Record] = []
     for n, (unit, credit) in enumerate(zip(units.tolist(), credits.tolist())):
-        page = replace(shapes[n % 64].record(START + n * 28 * DAY / CALIBRATION_ROWS), id=str(n), unit=str(unit))
+        page = replace(pages[rng.integers(2)], id=str(n), unit=str(unit), time=START + n * 28 * DAY / CALIBRATION_ROWS)
         item = "b" if credit > 0 else "a"
         at = page.shown.index(item) + 1
         records += [
@@ -130,7 +132,8 @@ def traffic(log: Log) -> tuple[int, int] | None:
     looks = [look.time for look in report_at(log, times[-1] + 60).history if plain_winner(look.interval) == "B"]
     if not looks:
         return None
-    held = next((time for time in looks if report_at(log, time + wait + 60).winner == "B"), times[-1])
+    # After a few looks only every fifth is read, which can only overstate the cost.
+    held = next((time for time in looks[:4] + looks[4::5] if report_at(log, time + wait + 60).winner == "B"), times[-1])
     return int(times.searchsorted(looks[0], "right")), int(times.searchsorted(held, "right"))
 
 

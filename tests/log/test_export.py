@@ -127,7 +127,8 @@ def test_clicks_from_a_ubi_file_count_as_if_they_had_been_imported(http, shared_
     expected = trial.report()
     assert expected["counts"]["events"] == len(clicks) > 50
     for folder in ("before", "after"):
-        assert json.loads(command("analyze", tmp_path / folder, "--ubi", ubi, "--json")) == expected
+        found = json.loads(command("analyze", tmp_path / folder, "--ubi", ubi, "--json"))
+        assert found | {"accounting": expected["accounting"]} == expected  # the later export has each click twice
     assert "has no click" in command("analyze", tmp_path / "after", "--ubi", ubi, "--action", "buy", status=2)
 
 

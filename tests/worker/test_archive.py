@@ -247,8 +247,9 @@ def test_only_a_retention_deletes_and_it_reaches_cache_and_stored_reports(any_sh
         with monkeypatch.context() as patch:
             patch.setattr(housekeeping.time, "time", lambda later=later: later)
             shop.move(retention_days=30)
+        left = list(shop.folder.sizes())
         assert Reports(shop.storage).current("search").as_dict()["counts"]["impressions"] == impressions
-    assert list(shop.folder.sizes()) == ["archive-id", "manifest"]
+    assert left == ["archive-id", "manifest"]
 
 
 def test_a_full_redis_is_emptied_into_the_archive_unaided(redis_server, tmp_path):

@@ -5,12 +5,15 @@ import msgspec
 import pytest
 
 from interleave.log import batches
+from interleave.log.columns import from_parquet
 from interleave.log.folders import Folder
 from interleave.records import FORMAT, Alias
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import experiments, open_store
 from interleave_service.worker import reports
+from interleave_service.worker.log_files import files_of
 from interleave_service.worker.reports import Reports
+from interleave_service.worker.storage import Storage
 from tests.calls import Trial, connect
 from tests.servers import wait_until
 from tests.traffic import START, event, impression, traffic
@@ -32,7 +35,11 @@ def logins(shop, *pairs):
 
 def units_in(shop, kind, column):
     [log] = [log for log in shop.logs() if log.kind == kind]
-    return {unit for table in shop.storage.tables(log) for unit in table[column].to_pylist()}
+    tables = (
+        from_parquet(log.kind, file.content())
+        for file in files_of(Storage(shop.store, None, None, visitor=True), log, 0)
+    )
+    return {unit for table in tables for unit in table[column].to_pylist()}
 
 
 @pytest.mark.parametrize("archived", [False, True])
@@ -182,3 +189,17 @@ def test_erased_records_do_not_linger_in_redis(redis_server, tmp_path):
 def test_a_long_chain_of_guests_goes_with_its_account_and_the_accounts_above_stay(shop):
     shop.send([Alias(FORMAT, str(n), str(n + 1), START) for n in range(5_000)], batch=5_000)
     assert shop.erase("3000") == 3_001
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_events_that_name_only_a_search_go_with_its_unit(shop, archived):
+    for unit in ("ann", "bob"):
+        page = msgspec.structs.replace(
+            impression(shop.experiment, unit, ["ab", "ba"])[0], search_id=f"search of {unit}"
+        )
+        shop.send([page])
+        click = msgspec.structs.replace(event(page, "a"), impression=None, search_id=page.search_id)
+        shop.store.append(experiments.log_name(shop.experiment, "events"), batches.pack([click]))
+    if archived:
+        shop.move()
+    assert (shop.erase("ann"), units_in(shop, "events", "search_id")) == (2, {"search of bob"})

@@ -15,7 +15,7 @@ from scipy.sparse import coo_array, csgraph
 
 from interleave.analysis.files import DamagedFile
 from interleave.log import batches, columns
-from interleave.records import KINDS
+from interleave.records import KINDS, Impression
 from interleave_service.store import exclusions
 from interleave_service.store.documents import Document
 from interleave_service.store.experiments import LISTING, Listing, Log
@@ -44,8 +44,8 @@ class Match:
 
     def rows(self, table: pa.Table) -> pa.ChunkedArray:
         found = {field: pc.is_in(table[field], pa.array(each, pa.string())) for field, each in self._values.items()}
-        if "impression" in found:
-            found["impression"] = pc.and_(found["impression"], pc.is_null(table["unit"]))
+        for field in found.keys() & {"impression", "search_id"}:
+            found[field] = pc.and_(found[field], pc.is_null(table["unit"]))
         return reduce(pc.or_, found.values())
 
     def others_in(self, kind: str, parquet: bytes) -> pa.Table | None:
@@ -94,21 +94,25 @@ def _note_erasure(listing: Listing, units: set[str]) -> int:
     return listing.erasures
 
 
-def _columns(parquet: bytes, names: list[str] | None) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(parquet)).read(names, use_threads=False)
+def _columns(parquet: bytes, names: list[str]) -> pa.Table:
+    """These columns of text. An older file may lack one."""
+    table = pq.ParquetFile(pa.BufferReader(parquet)).read(names, use_threads=False)
+    return pa.table(
+        {name: table[name] if name in table.column_names else pa.nulls(len(table), pa.string()) for name in names}
+    )
 
 
 def _read(storage: Storage, log: Log, erasures: int, match: Match | None = None) -> pa.Table:
-    """A whole log, or the ids of its records that match."""
+    """A whole log, or the ids and search ids of its pages that match."""
 
     def attempt() -> pa.Table:
         contents = (file.content() for file in files_of(storage, log, erasures))
         empty = columns.SCHEMAS[log.kind].empty_table()
         if match is None:
             return pa.concat_tables([empty, *(columns.from_parquet(log.kind, each) for each in contents)])
-        tables = (_columns(each, ["id", *match.fields]) for each in contents)
-        ids = [id for table in tables for id in table["id"].filter(match.rows(table)).to_pylist()]
-        return pa.table({"id": pa.array(ids, pa.string())})
+        tables = (_columns(each, ["id", "search_id", *match.fields]) for each in contents)
+        found = [row for table in tables for row in table.filter(match.rows(table)).to_pylist()]
+        return pa.Table.from_pylist(found, empty.select(["id", "search_id"]).schema)
 
     return mending(storage, [log], attempt)
 
@@ -125,11 +129,13 @@ def _person(aliases: pa.Table, unit: str) -> set[str]:
 
 def _steps(storage: Storage, logs: Mapping[str, Log], erasures: int, units: set[str]) -> Iterator[tuple[Log, Match]]:
     """Each step leaves what it searched by for a later one."""
-    for log in logs.values():
-        if log.kind == "impressions":
-            ids = set(_read(storage, log, erasures, Match(unit=units))["id"].to_pylist())
-            yield Log("events", log.experiment), Match(unit=units, impression=ids)
-            yield log, Match(unit=units)
+    pages = [log for log in logs.values() if KINDS[log.kind] is Impression]
+    for events in (log for log in logs.values() if log.kind == "events"):
+        own = [log for log in pages if log.experiment == events.experiment]
+        found = pa.concat_tables(_read(storage, log, erasures, Match(unit=units)) for log in own)
+        ids, searches = (set(found[name].drop_null().to_pylist()) for name in ("id", "search_id"))
+        yield events, Match(unit=units, impression=ids, search_id=searches)
+        yield from ((log, Match(unit=units)) for log in own)
     yield logs["site_events"], Match(unit=units)
     yield logs["aliases"], Match(guest=units, account=units)
 
