@@ -8,12 +8,23 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from interleave.base.errors import InputError
-from interleave.experiment import Definition, Experiment, Metric, State, create
+from interleave.experiment import Definition, Experiment, Metric, Rollout, State, create
 from interleave.protocol import Difference
 
-CHANGEABLE = ("state", "traffic", "description", "owner", "tags", "offline", "auto_pause", "trust_positions", "metrics")
+SERVING = ("state", "rollout")  # they say what is served now, and are no part of the definition
+CHANGEABLE = (
+    *SERVING,
+    "traffic",
+    "preview",
+    "description",
+    "owner",
+    "tags",
+    "offline",
+    "auto_pause",
+    "trust_positions",
+)
 # What the service itself records. A request may hold these, so that an answer can be sent back, and never sets them.
-RECORDED = [name for name in Experiment.__struct_fields__ if name not in (*Definition.__struct_fields__, "state")]
+RECORDED = [name for name in Experiment.__struct_fields__ if name not in (*Definition.__struct_fields__, *SERVING)]
 _OPEN_IF_EMPTY = ("salt", "credit", "design", "retire")  # they then match whatever they became
 
 NAME_RULE = "a name of ASCII letters, digits, `_`, `.` and `-` that starts with a letter or digit"
@@ -29,11 +40,17 @@ _REASONS = {
 
 Wanted: Any = msgspec.defstruct(
     "Wanted",
-    [("state", State | UnsetType, UNSET), *((name, Any, UNSET) for name in RECORDED)],
+    [
+        ("state", State | UnsetType, UNSET),
+        ("rollout", Rollout | UnsetType | None, UNSET),
+        *((name, Any, UNSET) for name in RECORDED),
+    ],
     bases=(Definition,),
     kw_only=True,
     module=__name__,
-    namespace={"__doc__": "A definition, and perhaps a state. What the service records itself is passed over."},
+    namespace={
+        "__doc__": "A definition, and perhaps a state and a rollout. What the service records itself is passed over."
+    },
 )
 Patch: Any = msgspec.defstruct(
     "Patch",
@@ -77,9 +94,9 @@ def given(patch: msgspec.Struct) -> dict[str, Any]:
 
 
 def patched(experiment: Experiment, patch: msgspec.Struct) -> dict[str, Any]:
-    """The patch's fields that differ from the experiment's. New metrics must fit the guardrails."""
+    """The patch's fields that differ from the experiment's. New metrics and previews must fit the rest."""
     fields = _differing(experiment, given(patch))
-    if "metrics" in fields:
+    if "metrics" in fields or "preview" in fields:
         wanted_from({name: getattr(experiment, name) for name in Definition.__struct_fields__} | fields)
     return fields
 
@@ -88,12 +105,15 @@ def redefined(experiment: Experiment, wanted: Definition) -> dict[str, Any]:
     """The fields that differ from a whole definition, without those that would undo what the service has done."""
     asked, new = given(wanted), create(wanted)
     names = [name for name, value in asked.items() if name not in _OPEN_IF_EMPTY or value not in ("", None)]
-    values = {name: asked[name] if name == "state" else getattr(new, name) for name in names}
+    values = {name: asked[name] if name in SERVING else getattr(new, name) for name in names}
     fields = _differing(experiment, values)
     if wanted.min_days is None and not experiment.min_days:
         fields.pop("min_days", None)  # a stored 0 may have been the default of its day
     if experiment.note and fields.get("state") != "stopped":
         fields.pop("state", None)
+    # TOML has no null. So a definition that sets the state speaks for the rollout too, and any other leaves it alone.
+    if experiment.rollout and "rollout" not in asked and asked.get("state") == fields.get("state", experiment.state):
+        fields["rollout"] = None
     if experiment.auto_paused:
         fields.pop("auto_pause", None)
     return fields

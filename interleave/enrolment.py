@@ -13,6 +13,7 @@ class Assignment(Struct, frozen=True, gc=False):
 
     arm: str
     challenger: int
+    preview: bool = False
 
 
 def assign(experiment: Experiment, unit: str, arm: str | None = None) -> Assignment | None:
@@ -37,6 +38,21 @@ def assign(experiment: Experiment, unit: str, arm: str | None = None) -> Assignm
         return None
     else:
         arm = MIXED if len(experiment.arms) == 1 else _arm(experiment, unit)
+    return _placed(experiment, unit, arm)
+
+
+def previewed(experiment: Experiment, unit: str) -> Assignment | None:
+    """What a preview unit gets, whatever the state and the traffic."""
+    arm = experiment.preview_of(unit)
+    return None if arm is None else Assignment(arm, _placed(experiment, unit, arm).challenger, preview=True)
+
+
+def rolled_out(experiment: Experiment, unit: str) -> bool:
+    """Raising the share keeps everyone who was in."""
+    return experiment.rollout is not None and point("rollout", experiment.salt, unit) < experiment.rollout.share
+
+
+def _placed(experiment: Experiment, unit: str, arm: str) -> Assignment:
     rankers = experiment.rankers
     if arm != MIXED:
         return Assignment(arm, rankers.index(arm) or 1)

@@ -17,12 +17,14 @@ from interleave.mixing.inputs import check_ranker_count
 
 MIXED = "mixed"
 CLICK = "click"
+TESTER = "interleave-preview"  # a preview unit of every experiment, so that a first try needs no setting
 DAY = 86_400.0
 WEEK_DAYS = 7.0
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": DAY}
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$(?!\n)", max_length=100)]
 Label = Annotated[str, Meta(min_length=1, max_length=100)]
+Text = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Description = Annotated[str, Meta(max_length=2_000)]
 OfflineNames = Annotated[list[Label], Meta(max_length=30)]
@@ -119,6 +121,20 @@ class Metric(Struct, forbid_unknown_fields=True, omit_defaults=True):
         return float(self.window)
 
 
+class Rollout(Struct, forbid_unknown_fields=True, frozen=True):
+    """The ranker that a `share` of the units get once the experiment has stopped."""
+
+    ranker: Label
+    share: Share = 1.0
+
+
+class RolloutChange(Struct, frozen=True):
+    """When a rollout began or changed, or with None was taken back."""
+
+    time: float
+    rollout: Rollout | None
+
+
 class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
     """What a team asks for. The first ranker is the control, and the first metric decides."""
 
@@ -146,6 +162,7 @@ class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
     assignment: Literal["hash", "host"] = "hash"
     auto_pause: bool = False
     trust_positions: bool = False  # the team vouches that pages are shown as logged
+    preview: Annotated[dict[Text, Label], Meta(max_length=100)] = {}  # by unit, "mixed" or a ranker
     simulated: bool = False
     salt: Annotated[str, Meta(pattern=r"^[ -~]*$", max_length=64)] = ""  # random, unless given
 
@@ -163,6 +180,10 @@ class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
             raise InputError("a guardrail adds up a unit's values, so combine cannot be max; make it a metric")
         if MIXED not in self.arms or not set(self.arms) <= {MIXED, *self.rankers}:
             raise InputError(f"arms must give a weight to {MIXED!r}, and may give one to each ranker by name")
+        if unknown := set(self.preview.values()) - {MIXED, *self.rankers}:
+            raise InputError(
+                f"a preview unit gets {MIXED!r} or a ranker ({', '.join(self.rankers)}), not {min(unknown)!r}"
+            )
         if self.guardrails and len(self.arms) == 1:
             raise InputError("guardrails compare arms, so they need a plain arm beside the mixed one")
         if self.end and self.end.days and (self.min_days or 0) > self.end.days:
@@ -186,6 +207,10 @@ class Definition(Struct, forbid_unknown_fields=True, kw_only=True):
         """Whether a coin picks the two rankers of each search."""
         return self.design in ("", "duels") and len(self.rankers) > 2
 
+    def preview_of(self, unit: str) -> str | None:
+        """`MIXED` or a ranker, if this is a preview unit."""
+        return self.preview.get(unit, MIXED if unit == TESTER else None)
+
     @property
     def pairs(self) -> list[tuple[int, int]]:
         """The indexes of the rankers that meet on a page."""
@@ -206,6 +231,9 @@ class Experiment(Definition, forbid_unknown_fields=False, kw_only=True):
     id: str
     created: float
     state: State = "running"
+    started: bool = True  # false while one that was created paused has never run
+    rollout: Rollout | None = None
+    rollouts: list[RolloutChange] = []
     note: str = ""
     reserved: list[tuple[float, float]] = []
     pauses: list[tuple[float, float | None]] = []  # from when to when it did not run, where it has an end

@@ -12,11 +12,12 @@ from msgspec import Meta, Struct
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.experiment import CLICK, MIXED, Experiment, Label
+from interleave.experiment import Text as Text
 from interleave.mixing import METHODS, Draft, Mix
 
 FORMAT = 1
+PREVIEW = "preview-"  # starts the id of a page that was made for a preview unit
 
-Text = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
 Query = Annotated[str, Meta(max_length=limits.QUERY_LENGTH)]
 Time = Annotated[float, Meta(ge=0, le=1e10, description="Seconds since 1970, UTC")]
 Position = Annotated[int, Meta(ge=1, le=limits.RANKING_LENGTH)]
@@ -83,6 +84,10 @@ class Impression(Record, kw_only=True):
         names = experiment.rankers
         return tuple(names) if experiment.multileaved else (names[self.baseline], names[self.challenger])
 
+    def kind(self, experiment: Experiment) -> str:
+        """Its log. The unit counts too, since the client may not have known it as a preview unit."""
+        return "previews" if self.id.startswith(PREVIEW) or experiment.preview_of(self.unit) else "impressions"
+
     def mix(self, experiment: Experiment) -> Mix:
         pool = _pool(self.rankings, self.pinned)
         draft = Draft([pool[at] for at in self.page], self.teams, [pool[at] for at in self.rivals], self.shown_by)
@@ -95,7 +100,7 @@ class Impression(Record, kw_only=True):
             raise InputError(f"rankings and challenger must name {expected} of the experiment's rankers")
         if self.baseline and not (experiment.dueling and self.arm == MIXED and 0 < self.baseline < self.challenger):
             raise InputError("baseline must be 0, or in a duel the index of a ranker before the challenger")
-        if self.arm not in experiment.logged_arms:
+        if self.arm not in ([MIXED, *experiment.rankers] if self.id.startswith(PREVIEW) else experiment.logged_arms):
             raise InputError(f"the experiment has no arm {self.arm!r}")
         if not len(self.page) == len(self.teams) == len(self.rivals):
             raise InputError("page, teams and rivals need one entry for each position")
@@ -198,6 +203,7 @@ class Drops(Record):
 KINDS: dict[str, type[Record]] = {
     "aliases": Alias,
     "site_events": Event,
+    "previews": Impression,
     "events": Event,
     "impressions": Impression,
     "drops": Drops,

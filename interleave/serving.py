@@ -18,14 +18,16 @@ from msgspec.structs import force_setattr, replace
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.base.ids import Id, as_text
-from interleave.enrolment import Assignment, assign
+from interleave.enrolment import Assignment, assign, previewed, rolled_out
 from interleave.experiment import MIXED, Experiment
 from interleave.mixing import METHODS, PINNED, Mix, mix
 from interleave.mixing.inputs import Rankings, rereadable
-from interleave.records import FORMAT, Impression, as_indexes
+from interleave.records import FORMAT, PREVIEW, Impression, as_indexes
 from interleave.schedule import meeting, naming
 
 Given = Container[str] | None  # the rankers that a caller has; None for all
+
+ROLLED_OUT = "rolled_out"
 
 _random = Random()
 _OURS = "5eed"  # starts each seed that is made here, so that one which comes back is known to have had a page
@@ -178,14 +180,22 @@ def admit(experiment: Experiment | None, unit: str, arm: str | None, obstacle: s
     """The unit's assignment, or the reason why it has none. `obstacle` is the caller's reason why it cannot log."""
     if experiment is None:
         return obstacle or "unknown_experiment"
+    if not obstacle and (preview := previewed(experiment, unit)):
+        return preview
     if experiment.state != "running":
-        return experiment.state
+        return ROLLED_OUT if rolled_out(experiment, unit) else experiment.state
     return obstacle or assign(experiment, unit, arm) or "not_enrolled"
 
 
+def ranker_outside(experiment: Experiment, reason: str) -> str:
+    """Whose page a unit gets that `admit` turned away for this reason."""
+    return experiment.rollout.ranker if experiment.rollout and reason == ROLLED_OUT else experiment.rankers[0]
+
+
 def check_control(experiment: Experiment, rankings: Mapping[str, object]) -> None:
-    """Only the caller of a duel may leave the control out."""
-    if experiment.rankers[0] not in rankings and not experiment.dueling:
+    """Only a duel may lack the control, or a rollout, even one that was just taken back."""
+    may_lack_it = experiment.dueling or (experiment.rollouts and experiment.state == "stopped")
+    if experiment.rankers[0] not in rankings and not may_lack_it:
         raise lacks_ranker(experiment.rankers[0], ", which is the control")
 
 
@@ -203,9 +213,13 @@ def keeping_its_pair(
     return replace(search, seed=naming(search.seed, pair))
 
 
-def rankers_needed(experiment: Experiment, assignment: Assignment, search: Search, given: Given = None) -> list[str]:
-    """Whose rankings `serve` reads, of those `given`. For a challenger alone it reads the control's if that fails."""
-    placed, _, on_page = _meeting(experiment, assignment, search, given)
+def rankers_needed(
+    experiment: Experiment, admission: Assignment | str, search: Search, given: Given = None
+) -> list[str]:
+    """Whose rankings the page needs, of those `given`. One ranker's page needs the control's only if that fails."""
+    if isinstance(admission, str):
+        return [ranker_outside(experiment, admission)]
+    placed, _, on_page = _meeting(experiment, admission, search, given)
     return on_page if placed.arm == MIXED else [placed.arm]
 
 
@@ -220,7 +234,7 @@ def _meeting(
     if assignment.arm == MIXED and experiment.dueling:
         first, *second = meeting(experiment, search_key(experiment.salt, search), search.seed, given)
         pair = (first, second[0]) if second else (0, first or 1)
-        assignment = assignment if second else Assignment(rankers[first], pair[1])
+        assignment = assignment if second else Assignment(rankers[first], pair[1], assignment.preview)
     return assignment, pair, rankers if experiment.multileaved else [rankers[pair[0]], rankers[pair[1]]]
 
 
@@ -243,8 +257,10 @@ def answer_search(
         without = {**rankings, **left_out}
         rankings = without if _any_answered(without) else {**left_out, **rankings}
     if isinstance(admission, str):
-        result = fall_back(search, rankings, preferred, admission)
-        changed = rankings.get(experiment.rankers[0], ()) is None
+        ranker = ranker_outside(experiment, admission)
+        reason = "ranker_failed" if admission == ROLLED_OUT and rankings.get(ranker) is None else admission
+        result = fall_back(search, rankings, (ranker, *preferred), reason)
+        changed = rankings.get(ranker, ()) is None
     else:
         served = serve(experiment, admission, search, rankings)
         changed = served.reason == "ranker_failed"
@@ -329,7 +345,11 @@ def serve(experiment: Experiment, assignment: Assignment, search: Search, rankin
         exclude=search.exclude,
         pinned=search.pinned,
     )
-    return Served(search, assignment, page, f"{key}-{search.offset}", reason, pair)
+    id = f"{key}-{search.offset}"
+    if assignment.preview:  # with the arm, as the same search may be previewed in another
+        id = f"{PREVIEW}{id}-{[MIXED, *experiment.rankers].index(assignment.arm)}"
+        reason = reason if reason == "ranker_failed" else "preview"
+    return Served(search, assignment, page, id, reason, pair)
 
 
 def search_key(salt: str, search: Search) -> str:

@@ -139,6 +139,29 @@ def test_its_clients_read_and_mix_every_kind_of_experiment(service, tmp_path, mo
     assert (result.stdout.splitlines(), result.stderr) == (expected, "")
 
 
+RELEASED_PREVIEW = """
+import interleave
+with interleave.Client("http://127.0.0.1:8000", strict=True, spool="spool", start_timeout=10) as client:
+    for name in ("rolled", "previewed"):
+        page = client.mix(name, unit="qa", rankings={"old": ["a"], "new": ["b"]})
+        print(page.reason, page.impression or page.items)
+    assert client.flush(30)
+"""
+
+
+def test_its_clients_serve_the_control_in_a_rollout_and_their_previews_do_not_count(
+    http, shared_service, tmp_path, monkeypatch
+):
+    environment = unpack(tmp_path / "release") or pytest.skip("needs the repository's history")
+    Trial(http, name="rolled", state="stopped", rollout={"ranker": "new"})
+    previewed = Trial(http, name="previewed", preview={"qa": "mixed"})
+    monkeypatch.setenv("PYTHONPATH", environment["PYTHONPATH"])
+    result = run([sys.executable, "-P", "-c"], RELEASED_PREVIEW, shared_service, tmp_path)
+    assert (result.stdout.splitlines()[0], result.stderr) == ("stopped ['a']", "")
+    assert http.get(f"{previewed.path}/check").json()["counts"]["previews"] == 1
+    assert previewed.report()["counts"]["impressions"] == 0
+
+
 def test_movielens(release, searching, tmp_path):
     ratings = [f"{user},{(user * 7 + n) % 40},{n % 5 + 1}" for user in range(30) for n in range(15)]
     (tmp_path / "ratings.csv").write_text("\n".join(["userId,movieId,rating", *ratings]))

@@ -29,6 +29,7 @@ from interleave.protocol import (
     Uploaded,
     experiment_path,
 )
+from interleave.results.check import Check
 from interleave.transport import Address, ConflictError, Transport, UnavailableError
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Admin:
 
     Args:
         url: The service's address, by default `http://127.0.0.1:8000`.
-        key: An admin key, where the service has keys. A server key is enough for `get`, `list` and `report`.
+        key: An admin key, where the service has keys. A server key is enough for `get`, `list`, `check` and `report`.
         timeout: Seconds to wait for each part of an answer. A large export or a first report is slow to start.
     """
 
@@ -110,6 +111,28 @@ class Admin:
         from interleave.changes import patch_from
 
         return self._decode(self._send("PATCH", experiment_path(name), patch_from(fields)), Experiment)
+
+    def check(self, name: str, *, since: Moment | None = None) -> Check:
+        """Whether the newest pages and events, previews included, fit together. Print it, or read its `ok`.
+
+        Args:
+            name: The experiment's name.
+            since: Only events that arrived from this time on, such as after a fault was mended.
+        """
+        query = {} if since is None else {"since": repr(as_seconds(since, "since"))}
+        return self._decode(self._transport.call("GET", experiment_path(name, "check"), params=query), Check)
+
+    def rollout(self, name: str, ranker: str | None, *, share: float = 1.0) -> Experiment:
+        """Stop an experiment, and serve one of its rankers in place of the control.
+
+        Args:
+            name: The experiment's name.
+            ranker: The ranker to serve, or None to take a rollout back.
+            share: The share of units that get it. Raising it keeps everyone who was in.
+        """
+        if ranker is None:
+            return self.update(name, rollout=None)
+        return self.update(name, state="stopped", rollout={"ranker": ranker, "share": share})
 
     def delete(self, name: str) -> None:
         """Delete an experiment with its log, archive and uploads."""

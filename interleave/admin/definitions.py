@@ -58,6 +58,8 @@ def checked(entries: Iterable[Mapping[str, Any]]) -> list[Definition]:
 def as_toml(experiment: Experiment) -> str:
     """An entry that `apply` reads as this definition. It leaves out the salt, which is a secret."""
     fields = {name: getattr(experiment, name) for name in Definition.__struct_fields__ if name != "salt"}
+    if experiment.rollout:
+        fields |= {"state": experiment.state, "rollout": experiment.rollout}
     return msgspec.toml.encode({"experiments": [_without_none(msgspec.to_builtins(fields))]}).decode()
 
 

@@ -33,6 +33,7 @@ from interleave.enrolment import Assignment
 from interleave.experiment import CLICK, DAY
 from interleave.log.refusals import cause_of, event_type
 from interleave.serving import (
+    ROLLED_OUT,
     admit,
     answer_search,
     check_control,
@@ -69,7 +70,7 @@ class BaseClient:
             url: The service's address.
             key: A key for the service, if it asks for one.
             strict: Raise programming errors, rather than log them and serve the control.
-            on_exposure: Called in the caller's thread for each page that is logged.
+            on_exposure: Called in the caller's thread for each page that is logged, but for previews.
             queue_size: Mixing stops while this many records are undelivered.
             refresh_interval: Seconds between fetches of the experiments.
             stale_after: Mixing stops when the experiments could not be refreshed for this many seconds.
@@ -257,7 +258,7 @@ class BaseClient:
             search = new_search(unit, query, seed, length, offset, exclude, pinned)
             exclude = search.exclude  # an iterator has now been read
             admission = admit(experiment, search.unit, arm, self._backend.obstacle(experiment))
-            if experiment is None or isinstance(admission, str):
+            if experiment is None or (isinstance(admission, str) and admission != ROLLED_OUT):
                 self._warn_of(admission, name)
                 needed = [control] if rankings else []
             else:
@@ -328,7 +329,7 @@ class BaseClient:
         self._backend.put(page.destination, encoded(record))
 
     def _expose(self, page: Unlogged) -> None:
-        if self._on_exposure is not None:
+        if self._on_exposure is not None and not page.served.assignment.preview:
             served = page.served
             try:
                 self._on_exposure(

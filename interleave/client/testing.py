@@ -13,7 +13,7 @@ from interleave.client.page import Exposure
 from interleave.client.parcels import Destination
 from interleave.client.synchronous import Client
 from interleave.experiment import Experiment, create, define
-from interleave.records import FORMAT, Alias, Event, Impression
+from interleave.records import FORMAT, PREVIEW, Alias, Event, Impression
 
 __all__ = ["FakeAsyncClient", "FakeClient"]
 
@@ -22,6 +22,7 @@ class _Memory:
     def __init__(self) -> None:
         self.experiments: dict[str, Experiment] = {}
         self.impressions: list[Impression] = []
+        self.previews: list[Impression] = []
         self.events: list[Event] = []
         self.aliases: list[Alias] = []
         self.dropped = self._dropped_at_flush = 0
@@ -38,7 +39,8 @@ class _Memory:
 
     def put(self, destination: Destination, record: bytes) -> None:
         if destination.kind == "impressions":
-            self.impressions.append(msgspec.json.decode(record, type=Impression))
+            page = msgspec.json.decode(record, type=Impression)
+            (self.previews if page.id.startswith(PREVIEW) else self.impressions).append(page)
         elif destination.kind == "events":
             self.events.append(Event(FORMAT, **msgspec.json.decode(record)))
         else:
@@ -60,11 +62,12 @@ class _Memory:
 
 class _Fake(BaseClient):
     def __init__(self, *, strict: bool = True, on_exposure: Callable[[Exposure], object] | None = None) -> None:
-        """`impressions`, `events` and `aliases` list what was logged, in order and with any repeats."""
+        """`impressions`, `previews`, `events` and `aliases` list what was logged, in order and with any repeats."""
         memory = _Memory()
         self._attach(memory, strict, on_exposure)
         self.experiments = memory.experiments
         self.impressions = memory.impressions
+        self.previews = memory.previews
         self.events = memory.events
         self.aliases = memory.aliases
 

@@ -13,7 +13,7 @@ from msgspec import inspect
 
 from interleave.experiment import CLICK, MIXED, Experiment
 from interleave.mixing import METHODS
-from interleave.records import KINDS, Event, Impression
+from interleave.records import KINDS, PREVIEW, Event, Impression
 
 
 def all_valid(kind: str, table: pa.Table, experiment: Experiment) -> bool:
@@ -77,7 +77,8 @@ def _impression_faults(columns: dict[str, pa.Array], experiment: Experiment) -> 
     yield (_lengths(rankings) != expected) | (challenger < 1) | (challenger >= len(experiment.rankers))
     in_duel = np.asarray(pc.equal(columns["arm"], MIXED)) & experiment.dueling
     yield (baseline != 0) & ~(in_duel & (baseline > 0) & (baseline < challenger))
-    yield ~np.asarray(pc.is_in(columns["arm"], pa.array(experiment.logged_arms)))
+    previewed = pc.and_(pc.starts_with(columns["id"], PREVIEW), pc.is_in(columns["arm"], pa.array(experiment.rankers)))
+    yield ~np.asarray(pc.or_(previewed, pc.is_in(columns["arm"], pa.array(experiment.logged_arms))))
     slots = _lengths(page)
     yield (_lengths(rivals) != slots) | (pc.utf8_length(teams).to_numpy() != slots)
     yield pc.binary_length(pc.ascii_trim(teams, "p-0123456789"[: 2 + expected])).to_numpy() > 0

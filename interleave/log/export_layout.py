@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from interleave.log.folders import Folder
 
 Format = Literal["parquet", "csv", "jsonl"]
-What = Literal["all", "units", "slots", "attributed_events", "impressions", "events", "site_events", "aliases", "drops"]
+What = Literal[
+    "all", "units", "slots", "attributed_events", "impressions", "events", "site_events", "aliases", "drops", "previews"
+]
 
 PLAIN_TABLES = ("slots", "attributed_events")
 EXPERIMENT_FILE = "experiment.json"

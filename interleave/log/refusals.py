@@ -42,6 +42,12 @@ def cause_of(error: Exception) -> str:
     return f"bad {field}" if field in _EXPECTED else "bad record"
 
 
+def remedy(cause: str | None) -> str:
+    """A cause that was logged, in words."""
+    field = (cause or "").rpartition("bad ")[2]
+    return must_be(field) if field in _EXPECTED else f"{cause or 'no cause was given'}; the sender was told more"
+
+
 def event_type(type: object) -> str | None:
     """The type of a refused event, if it can be stored."""
     return str.__str__(type) if isinstance(type, str) and 0 < len(type) <= 100 and type.isprintable() else None

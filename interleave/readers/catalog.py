@@ -23,6 +23,7 @@ _COLUMNS = {
     "vector": ("vector", "embedding", "features"),
     "popularity": ("popularity", "count", "interactions"),
 }
+_TITLES = ("title", "name", "producttitle", "productname", "itemtitle", "itemname", "headline", "label")
 _NO_GENRE = ("", "(no genres listed)")  # the second is MovieLens's
 
 
@@ -152,3 +153,14 @@ def _vector(text: Text, line: int, cell: object) -> list[float]:
         if math.isfinite(sum(vector := msgspec.convert(cell, list[float], strict=False))):
             return vector
     return [number(text, line, "vector's value", value) for value in cell]
+
+
+def read_titles(source: Source) -> dict[str, str]:
+    """By item, as far as the catalog has them."""
+    wanted = Wanted({"item": _COLUMNS["item"], "title": _TITLES}, ["item"])
+    return {
+        item: str(title)
+        for table in read_tables(source, wanted, None)
+        for item, title in zip(table.ids("item"), table.columns.get("title", ()))
+        if title not in (None, "")
+    }

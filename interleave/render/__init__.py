@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 TEXT = {
     "Agreement": "forecast:agreement_text",
     "Audit": "audit:audit_text",
+    "Check": "check:check_text",
     "Comparison": "comparison:comparison_text",
     "Expectation": "audit:expectation_text",
     "Forecast": "forecast:forecast_text",

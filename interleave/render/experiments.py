@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from interleave.experiment import Experiment
+from interleave.experiment import Experiment, Rollout
 from interleave.protocol import Outcome
+from interleave.render.figures import moment
 from interleave.render.terminal import printable, table
 
 _SIGNS = {"created": "+", "updated": "~", "unchanged": "="}
@@ -15,7 +16,7 @@ def listing_text(experiments: Sequence[Experiment]) -> str:
     rows = [
         [
             each.name,
-            each.state,
+            "rolled out" if each.rollout else each.state,
             f"{100 * each.traffic:.4g}%",
             _day(each.created),
             each.owner,
@@ -33,7 +34,18 @@ def status_lines(experiment: Experiment) -> list[str]:
     lines += [f"The metric {event} was added on {_day(when)}." for event, when in experiment.added_metrics.items()]
     lines += [f"The ranker {name} has retired." for name in experiment.retired]
     lines += [f"The exclusion {each.id} stands: {each.reason}" for each in experiment.exclusions]
+    lines += [f"{moment(each.time)}: {serving(experiment, each.rollout)}" for each in experiment.rollouts]
     return [printable(line) for line in lines if line]
+
+
+def serving(experiment: Experiment, rollout: Rollout | None) -> str:
+    """Who gets which ranker once the experiment has stopped."""
+    control = experiment.rankers[0]
+    if rollout is None:
+        return f"No ranker is rolled out, so everyone gets {control}."
+    if rollout.share == 1:
+        return f"Everyone gets {rollout.ranker}."
+    return f"{100 * rollout.share:.4g}% of units get {rollout.ranker}, and the others get {control}."
 
 
 def outcomes_text(outcomes: Sequence[Outcome], dry_run: bool) -> str:

@@ -36,13 +36,14 @@ class Chip(Struct, frozen=True):
 class Links(Struct, frozen=True):
     """`path` is the experiment's, under the service's `root`, and `asked` the parameters that were given.
 
-    Only for one who `manages` the experiment do links lead to units, impressions and exclusions.
+    Only for one who `manages` the experiment do links lead to units, impressions, exclusions and a rollout.
     """
 
     root: str
     path: str
     asked: dict[str, Any]
     manages: bool
+    rolled_out: bool = False
 
     def bare(self, below: str = "") -> str:
         """With no parameter."""

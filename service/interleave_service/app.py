@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from interleave_service.api.routes import add_api
-from interleave_service.dashboard import experiment_page, managing, pages, signing_in
+from interleave_service.dashboard import check_page, experiment_page, managing, pages, signing_in
 from interleave_service.settings import Settings
 from interleave_service.store import open_store
 from interleave_service.web import telemetry
@@ -47,6 +47,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_api(app)
     app.include_router(pages.router)
     app.include_router(experiment_page.router)
+    app.include_router(check_page.router)
     app.include_router(managing.router)
     app.include_router(signing_in.router)
     if settings.cors_origin:

@@ -28,6 +28,8 @@ PAGES = {
     "invalid": ("/experiments/invalid", None),
     "many": ("/experiments/many", None),
     "impression": ("/experiments/winner/impression?id={impression}", None),
+    "check": ("/experiments/invalid/check", None),
+    "rollout": ("/experiments/winner/rollout", None),
     "edit": ("/experiments/winner/edit", None),
     "copy": ("/experiments/winner/copy", None),
     "exclusion-refused": ("/experiments/winner/exclusions", "Exclude"),

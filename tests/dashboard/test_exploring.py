@@ -67,8 +67,7 @@ def test_from_a_losing_segment_to_one_impression_and_back_by_keyboard(calm_page,
     press(page, page.locator("#examples a").first)
     expect(page.locator("#search")).to_contain_text(re.compile(f"{worst[0]}.*tablet", re.S))
     expect(page.locator(".slots .touched").first).to_contain_text("click")
-    expect(page.locator("#rankings ol")).to_have_count(2)
-    assert page.locator("#page").bounding_box()["y"] == page.locator("#rankings").bounding_box()["y"]
+    assert len({each.bounding_box()["y"] for each in page.locator("#rankings .columns > div").all()}) == 1
 
     press(page, page.locator("#back"))
     assert asked(page) == {"where": ["device:tablet"], "query": [worst[0]]}

@@ -161,7 +161,7 @@ def test_the_inspector(calm_page, url):
     expect(rows.first).to_contain_text(re.compile(r"No team.*click\s*No credit", re.S))
     expect(rows.nth(1)).to_contain_text(re.compile(r"click\s*1 to old"))
     expect(calm_page.locator("#total")).to_contain_text("1 to old")
-    expect(calm_page.locator("#rankings li")).to_have_text(["s ●", "a ●", "b", "s ●", "b", "a ●"])
+    expect(calm_page.locator("#rankings .ranking li")).to_have_text(["s ●", "a ●", "b", "s ●", "b", "a ●"])
     assert fits_a_phone(calm_page)
     missing = httpx.get(f"{url}/experiments/dash-inspector/impression", params={"id": "nope"})
     assert missing.status_code == 404 and "has no impression 'nope'" in html.unescape(missing.text)
@@ -197,7 +197,8 @@ def test_markup_stays_text(calm_page, url):
 def test_an_empty_installation_gives_code_that_works(calm_page, service):
     calm_page.goto(service.url)
     exec(calm_page.locator("#start pre").inner_text(), {})
-    expect(calm_page.locator(".experiments")).to_contain_text("1 impression")
+    calm_page.get_by_role("link", name="search", exact=True).click()
+    expect(calm_page.locator("#check-clicks")).to_contain_text("1 of 1")
 
 
 def test_a_page_that_lost_its_service_says_so(page, url):

@@ -154,3 +154,14 @@ def test_a_lease_has_one_holder_until_it_is_given_up_or_runs_out(store):
     assert [store.lease("job", holder, 60), store.lease("job", holder, 0), store.lease("job", "e", 0.1)] == [1, 1, 1]
     wait_until(lambda: store.lease("job", "f", 60))
     assert not store.lease("job", "e", 60)
+
+
+def test_the_newest_entries_come_first(store):
+    assert list(store.newest("backwards")) == []
+    for number in range(70):
+        store.append("backwards", b"%d" % number)
+    newest = list(store.newest("backwards"))
+    assert sorted(newest, key=lambda entry: int(entry.batch)) == sorted(
+        store.read("backwards", {}), key=lambda entry: int(entry.batch)
+    )
+    assert [entry.place for entry in newest] == sorted((entry.place for entry in newest), reverse=True)

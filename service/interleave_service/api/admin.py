@@ -102,7 +102,7 @@ async def get_experiment(name: ExperimentName, request: Request, service: Runnin
 async def change_experiment(
     name: ExperimentName, change: Annotated[Struct, json_body(Patch)], request: Request, service: RunningService
 ) -> Response:
-    """Pause, resume or stop an experiment, change its traffic or labels, or add a metric.
+    """Pause, resume or stop an experiment, change its traffic, labels or preview units, add a metric, or roll out.
 
     What defines the comparison never changes: create a new experiment for that.
     """

@@ -103,23 +103,29 @@ async def add_aliases(request: Request, service: Service) -> Response:
 
 @router.post(f"{EXPERIMENT}/impressions", Role.SERVER, batch_of("impressions", Impression), Receipt, of_log)
 async def add_impressions(request: Request, service: Service) -> Response:
-    """Log pages that a client mixed in process.
+    """Log pages that a client mixed in process. Those of preview units are kept apart.
 
     `id` is the experiment's, and keeps out pages of an earlier experiment with the same name.
     """
     experiment = await _experiment(request, service)
 
-    def convert(raw: Raw) -> Impression:
+    previews: list[bytes] = []
+
+    def convert(raw: Raw) -> Impression | None:
         try:
             impression = _decode_impression(raw)
         except msgspec.ValidationError:
             impression = records.decode(raw, Impression)  # slower, and names the cause better
         impression.check(experiment)
-        return impression
+        if impression.kind(experiment) == "impressions":
+            return impression
+        previews.append(batches.line(impression))
+        return None
 
-    return await _store(
-        request, service, experiment, "impressions", _Batch(await _read(request, "impressions"), convert)
-    )
+    batch = _Batch(await _read(request, "impressions"), convert)
+    if previews:
+        await service.writer.write(log_name(experiment, "previews"), previews)
+    return await _store(request, service, experiment, "impressions", batch)
 
 
 @router.post(f"{EXPERIMENT}/drops", Role.SERVER, batch_of("drops", Drops), Receipt, of_log)

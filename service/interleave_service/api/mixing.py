@@ -13,6 +13,7 @@ from interleave.log.refusals import in_words
 from interleave.protocol import MixAnswer, MixRequest, RankersAnswer, RankersRequest
 from interleave.records import Impression
 from interleave.serving import (
+    ROLLED_OUT,
     Served,
     admit,
     answer_search,
@@ -56,7 +57,7 @@ async def mix(request: Request, service: Service) -> Response:
         if result.served:
             record = _record(result.served, asked)
             if not asked.defer:
-                await service.writer.write(log_name(experiment, "impressions"), [batches.line(record)])
+                await service.writer.write(log_name(experiment, record.kind(experiment)), [batches.line(record)])
     except StoreError:
         result = fall_back(search, asked.rankings, preferred, "store_unavailable")
     telemetry.PAGES.labels(name, result.reason).inc()
@@ -73,8 +74,8 @@ async def rankers(request: Request, service: Service) -> Response:
     experiment = await service.experiment(request.path_params["name"])
     admission = admit(experiment, search.unit, asked.arm)
     search = keeping_its_pair(experiment, admission, search, asked.seed)
-    needed = [] if isinstance(admission, str) else rankers_needed(experiment, admission, search)
-    if not needed or (not experiment.dueling and experiment.rankers[0] not in needed):
+    needed = rankers_needed(experiment, admission, search)
+    if admission != ROLLED_OUT and not experiment.dueling and experiment.rankers[0] not in needed:
         needed = [experiment.rankers[0], *needed]  # `/mix` asks for the control's in every design but duels
     return answer(RankersAnswer(needed, _seed(asked.seed, search.given_seed)))
 

@@ -9,11 +9,13 @@ from typing import Annotated, BinaryIO
 
 import msgspec
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from interleave.base.times import as_seconds
 from interleave.log.export_layout import Format, What
+from interleave.results.check import Check
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content
 from interleave_service.store import StoreError
@@ -23,10 +25,14 @@ from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer
 from interleave_service.web.queries import ReportQuery
 from interleave_service.web.state import RunningService
-from interleave_service.worker import jobs
+from interleave_service.worker import jobs, previews
 from interleave_service.worker.scratch import Scratch
 
 router = APIRouter()
+
+
+class CheckQuery(BaseModel, extra="forbid"):
+    since: str | None = Field(None, description="Only events that arrived from this time on.")
 
 
 class ExportQuery(BaseModel, extra="forbid"):
@@ -51,15 +57,24 @@ async def get_report(
     return answer(await visible(request, msgspec.Raw(report)))
 
 
+@router.get(f"{EXPERIMENT}/check", dependencies=needs(Role.SERVER), responses={200: content(Check)})
+async def get_check(
+    name: ExperimentName, query: Annotated[CheckQuery, Query()], request: Request, service: RunningService
+) -> Response:
+    """Whether the newest pages and events fit together, previews included, with the last few that do not."""
+    since = 0.0 if query.since is None else as_seconds(query.since, "since")
+    return answer(await visible(request, await service.check(await service.experiment(name), since)))
+
+
 @router.get(
     f"{EXPERIMENT}/impressions/{{id:text}}",
     dependencies=needs(Role.ADMIN),
     responses={200: content("interleave.analysis.inspection:Inspection")},
 )
 async def get_impression(name: ExperimentName, id: PathText, service: RunningService) -> Response:
-    """One impression, with its events and their credit."""
+    """One impression or preview, with its events and their credit."""
     await service.experiment(name)
-    return answer(msgspec.Raw(await service.pool.run_for(name, jobs.inspection, id)))
+    return answer(msgspec.Raw(await service.pool.run_for(name, previews.inspection, id)))
 
 
 @router.get(f"{EXPERIMENT}/export", dependencies=needs(Role.ADMIN), responses={200: content(bytes)})

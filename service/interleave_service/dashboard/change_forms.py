@@ -1,4 +1,4 @@
-"""The forms that change an experiment: its labels and metrics, its traffic and state, and its exclusions."""
+"""The forms that change an experiment: its labels and metrics, its traffic, state and rollout, and its exclusions."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from interleave import changes
 from interleave.base.errors import InputError
 from interleave.base.times import as_seconds
 from interleave.exclusions import NewExclusion
-from interleave.experiment import Definition, Experiment
+from interleave.experiment import Definition, Experiment, Rollout
 from interleave_service.dashboard import create_form, forms
 from interleave_service.dashboard.forms import Form, Parser, Reader, Step, Values
 
@@ -19,6 +19,7 @@ _EDITED: dict[str, Parser] = {
     "tags": forms.names(Definition, "tags"),
     "traffic": forms.percentage(Definition, "traffic"),
     "offline": create_form.offline_names,
+    "preview": create_form.preview_units,
     "auto_pause": bool,
     "trust_positions": bool,
 }
@@ -49,7 +50,7 @@ def edit_of(form: Form, experiment: Experiment) -> Struct:
         return made
 
     required = ["traffic"] if form.get("weights") else ["traffic", "event"]
-    return Reader(form, parsers, required).build(patch, create_form.METRIC_STEPS)
+    return Reader(form, parsers, required).build(patch, [*create_form.METRIC_STEPS, Step(["preview"])])
 
 
 def change_of(form: Form) -> Struct:
@@ -57,6 +58,19 @@ def change_of(form: Form) -> Struct:
     if "state" in form:
         return changes.patch_from({"state": form["state"]})
     return Reader(form, {"traffic": _EDITED["traffic"]}, ["traffic"]).build(changes.patch_from)
+
+
+def rollout_form(experiment: Experiment, ranker: str | None) -> Form:
+    rollout = experiment.rollout or Rollout(ranker or experiment.rankers[1], 0.1)
+    return {"ranker": rollout.ranker, "share": forms.plain(100 * rollout.share)}
+
+
+def rollout_of(form: Form) -> Struct:
+    """A rollout stops the experiment."""
+    if "undo" in form:
+        return changes.patch_from({"rollout": None})
+    reader = Reader(form, {"ranker": str, "share": forms.percentage(Rollout, "share")}, ["ranker", "share"])
+    return reader.build(lambda rollout: changes.patch_from({"state": "stopped", "rollout": rollout}))
 
 
 def exclusion_of(form: Form) -> NewExclusion:

@@ -19,7 +19,7 @@ NAME_TAKEN = "An experiment has this name already. Choose another."
 _TEXTS = ("name", "description", "owner", "design", "layer", "assignment")
 _PERCENTAGES = ("traffic", "alpha", "margin")
 _SWITCHES = ("auto_pause", "trust_positions", "simulated")
-_AS_THEY_ARE = (*_TEXTS, *_PERCENTAGES, *_SWITCHES, "tags", "offline", "method", "credit", "min_days")
+_AS_THEY_ARE = (*_TEXTS, *_PERCENTAGES, *_SWITCHES, "tags", "offline", "method", "credit", "min_days", "preview")
 _DIRECTIONS = ("fewer", "more")
 _METRIC = ("event", "window", "cap", "transform", "combine", "better", "min_value", "weights")
 METRIC_STEPS = [
@@ -39,6 +39,7 @@ _STEPS = [
     Step(["wait"]),
     Step(["min_days"]),
     Step(["layer"]),
+    Step(["preview"], after=["rankers"]),
 ]
 
 
@@ -53,6 +54,7 @@ def definition_of(form: Form, source: Experiment | None = None, taken: Container
         **dict.fromkeys(("metrics", "guardrails", *_DIRECTIONS), _events),
         **metric_parsers(form),
         "offline": offline_names,
+        "preview": preview_units,
         "method": lambda typed: METHODS[typed].name,
         "credit": lambda typed: RULES[typed].name,
         "min_days": forms.number(Definition, "min_days"),
@@ -97,6 +99,9 @@ def offline_names(typed: str) -> list[str]:
     names: list[str] = forms.names(Definition, "offline")(typed)
     experiments.check_offline(names)
     return names
+
+
+preview_units = forms.pairs(Definition, "preview", "qa-1=mixed")
 
 
 def _events(typed: str) -> list[str]:
@@ -186,6 +191,7 @@ def form_of(definition: Definition) -> Form:
         form["every_pair"] = "on"
     return form | {
         "rankers": "\n".join(definition.rankers),
+        "preview": "\n".join(f"{unit}={arm}" for unit, arm in definition.preview.items()),
         "cap": plain(first.cap) if first.cap else "",
         "min_value": "" if first.min_value is None else plain(first.min_value),
         "weights": ", ".join(f"{type}={plain(weight)}" for type, weight in (first.weights or {}).items()),

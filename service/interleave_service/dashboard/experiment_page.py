@@ -1,10 +1,11 @@
 """The routes of an experiment's page, its downloads and the inspector."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from msgspec import Raw
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -13,6 +14,7 @@ from interleave.base.errors import InputError
 from interleave.experiment import Experiment
 from interleave.render.links import TABLES
 from interleave_service.dashboard import fragments
+from interleave_service.dashboard.check_page import checklist
 from interleave_service.dashboard.page_query import ImpressionQuery, PageQuery
 from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRoute
 from interleave_service.store import StoreError
@@ -24,6 +26,7 @@ from interleave_service.web.state import RunningService, Service
 from interleave_service.worker.jobs import answer, cause_of, report
 from interleave_service.worker.stored_reports import StoredReport
 
+NEW = 1_000  # impressions up to which the page leads with the check
 PATIENCE = 5.0  # seconds that a page waits for a stored report; after that it comes with its controls alone
 
 router = APIRouter(route_class=PageRoute)
@@ -35,6 +38,7 @@ async def experiment_page(
 ) -> Response:
     await service.refresh_quickly()
     experiment = service.listing.find(name)
+    links = replace(query.links(request, name), rolled_out=experiment.rollout is not None)
     results, age, failure, live, status = None, 0.0, "", False, 200
     try:
         question = query.for_page(request)
@@ -42,15 +46,19 @@ async def experiment_page(
         with suppress(TimeoutError):
             content, age = await _report(service, experiment, question)
             content = bytes(await visible(request, Raw(content)))
-            results = await service.pool.run(fragments.results, content, query.links(request, name))
+            results = await service.pool.run(fragments.results, content, links)
     except Exception as error:
         failure = cause_of(error, experiment.name)
         status = status_of(error) if isinstance(error, InputError) else 200
+    checked: dict[str, Any] = {"check": None}
+    if live and results and results.impressions < NEW and not results.decided and experiment.state != "stopped":
+        with suppress(StoreError):  # the report is still worth showing
+            checked = await checklist(request, service, experiment)
     return PageResponse(
         request,
         "experiment.html",
         status,
-        links=query.links(request, name),
+        links=links,
         live=live,
         experiment=experiment,
         results=results,
@@ -58,6 +66,7 @@ async def experiment_page(
         failure=failure,
         uploads=service.listing.uploads.get(experiment.id, {}),
         needs_keys=service.needs_keys,
+        **checked,
     )
 
 

@@ -8,11 +8,14 @@ from msgspec import Struct
 from interleave.crediting import RULES
 from interleave.render.links import Links
 from interleave_service.dashboard.rendering import render
-from interleave_service.worker import jobs
+from interleave_service.worker.newest import Newest
 from interleave_service.worker.pool import JobSettings
+from interleave_service.worker.previews import inspect, newest_previews, titles
 
 if TYPE_CHECKING:
     from interleave.results.report import Report
+
+PREVIEWS = 50  # that a page lists
 
 
 class Results(Struct, frozen=True):
@@ -21,6 +24,7 @@ class Results(Struct, frozen=True):
     html: str
     impressions: int
     standing: list[str] | None
+    decided: bool
 
 
 def results(settings: JobSettings, report_json: bytes, links: Links) -> Results:
@@ -31,7 +35,8 @@ def results(settings: JobSettings, report_json: bytes, links: Links) -> Results:
         report.filtered.impressions_left_out if report.filtered else 0
     )
     html = results_html(report, links, list(RULES))
-    return Results(html, report.counts.impressions + left_out, None if report.verdict == "invalid" else report.standing)
+    standing = None if report.verdict == "invalid" else report.standing
+    return Results(html, report.counts.impressions + left_out, standing, report.verdict not in ("undecided", "invalid"))
 
 
 def saved_page(settings: JobSettings, report_json: bytes) -> bytes:
@@ -49,8 +54,19 @@ def saved_table(settings: JobSettings, report_json: bytes, table: str) -> bytes:
 def inspection(settings: JobSettings, name: str, rankers: list[str], id: str, links: Links) -> str:
     from markupsafe import Markup
 
-    seen = jobs.open_reports(settings).inspect(name, id)
-    return Markup(render("inspection.html", links.root, seen=seen, rankers=rankers, links=links))
+    context = {"seen": inspect(settings, name, id), "titles": titles(settings, name)}
+    return Markup(render("inspection.html", links.root, rankers=rankers, links=links, **context))
+
+
+def previews(settings: JobSettings, name: str, rankers: list[str], links: Links) -> str:
+    from markupsafe import Markup
+
+    context = {"previews": newest_previews(settings, name, Newest(PREVIEWS)), "titles": titles(settings, name)}
+    return (
+        Markup(render("previews.html", links.root, rankers=rankers, links=links, **context))
+        if context["previews"]
+        else ""
+    )
 
 
 def _decoded(report_json: bytes) -> "Report":

@@ -5,9 +5,11 @@ import time
 from typing import Any
 
 from fastapi import APIRouter
+from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
 
+from interleave import changes
 from interleave.base.errors import InputError
 from interleave.experiment import Experiment
 from interleave_service.dashboard import change_forms, create_form
@@ -70,7 +72,8 @@ async def _create(request: Request, service: Service, source: Experiment | None)
     try:
         taken = older | {source.name} if source else older
         definition = await asyncio.to_thread(create_form.definition_of, form, source, taken)
-        await service.edit(experiments.create, definition)
+        wanted = changes.wanted_from(asdict(definition) | {"state": form.get("state", "running")})
+        await service.edit(experiments.create, wanted)
     except (InputError, StoreError) as error:
         return form_page(request, "new.html", form, error, experiment=source)
     return see(request, f"/experiments/{definition.name}")
@@ -101,6 +104,22 @@ async def change(name: str, request: Request, service: RunningService) -> Respon
         if "state" in form:
             raise  # a button has no field to mark
         return form_page(request, "traffic.html", form, error, experiment=experiment)
+    return see(request, f"/experiments/{name}")
+
+
+@router.get("/experiments/{name}/rollout")
+async def rollout_page(name: str, request: Request, service: RunningService, ranker: str | None = None) -> Response:
+    experiment = await _current(service, name)
+    return form_page(request, "rollout.html", change_forms.rollout_form(experiment, ranker), experiment=experiment)
+
+
+@router.post("/experiments/{name}/rollout")
+async def roll_out(name: str, request: Request, service: RunningService) -> Response:
+    form, experiment = await read_form(request, verbatim=["ranker"]), await service.experiment(name)
+    try:
+        await service.edit(experiments.change, name, change_forms.rollout_of(form))
+    except (InputError, StoreError) as error:
+        return form_page(request, "rollout.html", form, error, experiment=experiment)
     return see(request, f"/experiments/{name}")
 
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from interleave.base import limits
 from interleave.crediting import RULES
+from interleave.experiment import TESTER
 from interleave.mixing import METHODS
 from interleave.render.addresses import url
+from interleave.render.experiments import serving
 from interleave.render.templating import environment, report_css
 
 if TYPE_CHECKING:
@@ -39,4 +41,5 @@ def _environment(root: str) -> "Environment":
     templates.filters["literal"] = repr
     templates.globals["static_url"] = partial(_static_url, root)
     templates.globals.update(all_methods=METHODS, all_rules=RULES, most_rankers=limits.RANKERS, time_units=TIME_UNITS)
+    templates.globals.update(tester=TESTER, serving=serving)
     return templates

@@ -31,6 +31,10 @@ class Store(ABC):
         """The entries past the cursor, oldest first: at least all that were stored before the call."""
 
     @abstractmethod
+    def newest(self, log: str) -> Iterator[Entry]:
+        """The entries, newest first. It fetches little more than is taken."""
+
+    @abstractmethod
     def marks(self, logs: Sequence[str]) -> dict[str, str]:
         """For each log, a text that changes when it gets a new entry. One cheap call; make it before reading."""
 

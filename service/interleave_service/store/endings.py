@@ -23,4 +23,4 @@ def note_state(experiment: Experiment, state: str) -> None:
 
 
 def ended_note(experiment: Experiment) -> str:
-    return f"Reached its planned end. Everyone gets {experiment.rankers[0]}."
+    return "Reached its planned end." + ("" if experiment.rollout else f" Everyone gets {experiment.rankers[0]}.")

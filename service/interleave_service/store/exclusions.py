@@ -40,6 +40,7 @@ def undo(store: Store, name: str, id: str) -> None:
 
 
 def forget_units(listing: Listing, units: Set[str]) -> None:
-    """For an erasure. The exclusion goes whole, since its reason may tell of the person too."""
+    """For an erasure. An exclusion goes whole, since its reason may tell of the person too."""
     for experiment in (*listing.experiments.values(), *listing.deleted):
         experiment.exclusions = [each for each in experiment.exclusions if each.unit not in units]
+        experiment.preview = {unit: arm for unit, arm in experiment.preview.items() if unit not in units}

@@ -17,6 +17,7 @@ from interleave_service.store import Store
 from interleave_service.store.documents import Document
 from interleave_service.store.endings import ended_note, note_state
 from interleave_service.store.errors import Conflict, LayerFull, NameTaken, NotFound
+from interleave_service.store.rollouts import note_rollout
 
 UploadKind = Literal["judgments", "catalog"]
 
@@ -80,7 +81,7 @@ def create(store: Store, wanted: Definition) -> tuple[Experiment, bool]:
         old = listing.experiments.get(wanted.name)
         if old is None:
             return add(listing, wanted), True
-        if differing := [name for name in changes.redefined(old, wanted) if name != "state"]:
+        if differing := [name for name in changes.redefined(old, wanted) if name not in changes.SERVING]:
             raise NameTaken(f"the experiment {old.name!r} exists with other values for {', '.join(differing)}")
         return old, False
 
@@ -97,7 +98,9 @@ def add(listing: Listing, wanted: Definition) -> Experiment:
     new = definitions.create(wanted)
     state = changes.given(wanted).get("state", new.state)
     note_state(new, state)
-    new.state = state
+    new.state, new.rollout = state, changes.given(wanted).get("rollout")
+    new.started = state == "running"
+    note_rollout(new)
     _reserve(listing, new)
     listing.experiments[new.name] = new
     return new
@@ -125,11 +128,12 @@ def alter(listing: Listing, experiment: Experiment, fields: dict[str, Any], note
         experiment.added_metrics[metric.event] = time.time()
     if "state" in fields:
         note_state(experiment, fields["state"])
-        experiment.note = note
+        experiment.note, experiment.started = note, experiment.started or fields["state"] == "running"
     if "auto_pause" in fields:
         experiment.auto_paused = bool(note)
     for field, value in fields.items():
         setattr(experiment, field, value)
+    note_rollout(experiment)
     _reserve(listing, experiment)
 
 

@@ -62,6 +62,21 @@ class RedisStore(Store):
             if page[-1][0] == end:
                 return
 
+    def newest(self, log: str) -> Iterator[Entry]:
+        with self._servers.errors():
+            pipeline = self._redis.pipeline(transaction=False)
+            for shard in range(SHARDS):
+                pipeline.xrevrange(_stream(log, shard), count=1)
+            shards = [self._backwards(log, shard, last) for shard, last in enumerate(pipeline.execute())]
+            yield from heapq.merge(*shards, key=lambda entry: entry.place, reverse=True)
+
+    def _backwards(self, log: str, shard: int, page: list[tuple[bytes, dict[bytes, bytes]]]) -> Iterator[Entry]:
+        while page:
+            for id, fields in page:
+                place = _place(id)
+                yield Entry(shard, place, place[0] / 1000, fields[b"batch"])
+            page = self._redis.xrevrange(_stream(log, shard), b"(" + page[-1][0], count=min(2 * len(page), 4 * _PAGE))
+
     def marks(self, logs: Sequence[str]) -> dict[str, str]:
         shards = [(log, shard) for log in logs for shard in range(SHARDS)]
         fetch = self._redis.mget_nonatomic if self._servers.clustered else self._redis.mget

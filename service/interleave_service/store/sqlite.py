@@ -57,6 +57,18 @@ class SqliteStore(Store):
             if len(rows) < _PAGE:
                 return
 
+    def newest(self, log: str) -> Iterator[Entry]:
+        select = "SELECT number, stored, batch FROM entries WHERE log = ? AND number < ? ORDER BY number DESC LIMIT ?"
+        last, size = 2**63 - 1, 1
+        while True:
+            with self._connection() as db:
+                rows = db.execute(select, (log, last, size)).fetchall()
+            for last, stored, batch in rows:
+                yield Entry(0, (last, 0), stored, batch)
+            if len(rows) < size:
+                return
+            size = min(2 * size, _PAGE)
+
     def marks(self, logs: Sequence[str]) -> dict[str, str]:
         select = "SELECT max(number) FROM entries WHERE log = ?"
         with self._connection() as db:

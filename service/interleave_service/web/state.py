@@ -10,6 +10,7 @@ import msgspec
 from fastapi import Depends, Request
 
 from interleave.experiment import Experiment
+from interleave.results.check import Check
 from interleave_service.settings import Settings, is_loopback
 from interleave_service.store import Store, StoreError
 from interleave_service.store.experiments import LISTING, Listing, unlist
@@ -17,7 +18,7 @@ from interleave_service.store.keys import KEYS, Key
 from interleave_service.web import telemetry
 from interleave_service.web.rate import RateLimit
 from interleave_service.web.writer import DEADLINE, Writer
-from interleave_service.worker import jobs, scratch
+from interleave_service.worker import checking, jobs, scratch
 from interleave_service.worker.pool import JobPool, JobSettings
 from interleave_service.worker.refresh import Refresher
 
@@ -88,6 +89,13 @@ class Service:
         result = await asyncio.to_thread(change, self.store, *arguments)
         await self.refresh()
         return result
+
+    async def check(self, experiment: Experiment, since: float) -> Check:
+        """Not in the job pool, where it might wait for a process to start."""
+        try:
+            return await asyncio.to_thread(checking.check, self.store, self.settings.archive, experiment, since)
+        except OSError as error:  # a disk or a bucket that fails is like a store that does
+            raise StoreError(str(error)) from None
 
     async def delete(self, name: str) -> None:
         """Delete an experiment with its log, archive and uploads."""

@@ -16,8 +16,8 @@ TASK_FAILURES = Counter("interleave_task_failures", "Failed rounds of background
 WRITE_SECONDS = Histogram("interleave_write_seconds", "Time to store one shared write")
 REPORT_SECONDS = Histogram("interleave_report_seconds", "Time to a report", buckets=(0.1, 0.3, 1, 3, 10, 30, 100))
 
-_LOGGED = ("mixed", "ranker_failed", "plain_arm", "last_one_left")
-_REASONS = (*_LOGGED, "not_enrolled", "paused", "stopped", "store_unavailable")
+_LOGGED = ("mixed", "ranker_failed", "plain_arm", "last_one_left", "preview")
+_REASONS = (*_LOGGED, "not_enrolled", "paused", "stopped", "rolled_out", "store_unavailable")
 _started: set[str] = set()
 
 
