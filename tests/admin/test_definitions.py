@@ -109,7 +109,7 @@ def test_a_change_that_would_void_the_result_is_refused_with_the_reason(admin, n
 
 
 def test_only_fields_of_a_definition_and_its_state_may_change():
-    assert set(CHANGEABLE) - set(Definition.__struct_fields__) == {"state"}
+    assert set(CHANGEABLE) - set(Definition.__struct_fields__) == {"state", "rollout"}
 
 
 def test_applying_never_undoes_an_automatic_pause(admin, name, write, shared_service):

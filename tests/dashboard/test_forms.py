@@ -111,6 +111,7 @@ UNUSUAL = {
     "offline": [], "alpha": 0.01, "margin": 0.02, "min_days": 1.5,
     "end": {"impressions": 10**7, "wait": "5m"}, "traffic": 0.125, "layer": "top", "arms": {"mixed": 3, "b": 1},
     "assignment": "hash", "auto_pause": True, "trust_positions": True, "simulated": True, "salt": "fixed",
+    "preview": {"qa=1": "mixed", "pm, 2": "mixed"},
 }  # fmt: skip
 
 

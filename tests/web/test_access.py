@@ -75,8 +75,8 @@ def test_every_route_needs_its_kind_of_key(keyed):
     assert allowed[None] == allowed["wrong"] == {"healthz", "readyz"}
     assert allowed["browser"] - allowed[None] == {"add_events"}
     assert allowed["server"] - allowed["browser"] == {
-        *("mix", "rankers", "add_impressions", "add_site_events", "add_aliases", "add_drops"),
-        *("list_experiments", "get_experiment", "get_report", "list_exclusions", "metrics"),
+        *("mix", "rankers", "add_impressions", "add_site_events", "add_aliases", "add_drops", "add_site_drops"),
+        *("list_experiments", "get_experiment", "get_report", "get_check", "list_exclusions", "metrics"),
     }
     assert len(allowed["admin"]) == len(operations) - 1
 

@@ -18,10 +18,10 @@ def delete(
 ) -> None:
     """Delete an experiment with its log, archive and uploads. This cannot be undone."""
     with Admin(url, key) as admin:
-        admin.get(name)
+        what = ", its rollout and its log" if admin.get(name).rollout else " and its log"
         if not yes:
             if not sys.stdin.isatty():
-                raise InputError(f"deleting {name!r} and its log cannot be undone; add --yes to do it")
-            typer.confirm(f"Delete {name} and its log for good?", abort=True)
+                raise InputError(f"deleting {name!r}{what} cannot be undone; add --yes to do it")
+            typer.confirm(f"Delete {name}{what} for good?", abort=True)
         admin.delete(name)
     print(f"{name} is deleted.")
