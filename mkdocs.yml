@@ -11,7 +11,7 @@ theme:
 nav:
   - Start:
       - Overview: index.md
-      - A first experiment: start.md
+      - From install to rollout: start.md
       - Which method: choosing.md
   - Connect:
       - client.md
@@ -22,6 +22,7 @@ nav:
       - recommendations.md
   - Run an experiment:
       - experiments.md
+      - launch.md
       - sanity-runs.md
       - planned-end.md
       - as-code.md

@@ -47,6 +47,22 @@ def test_the_http_walk_through(service, tmp_path):
     assert (report["offline"]["judged_queries"], report["state"]) == (1, "paused")
 
 
+def test_from_install_to_rollout(service, tmp_path, monkeypatch):
+    """Every step in order but the first, which installs and starts the service."""
+    monkeypatch.setenv("INTERLEAVE_URL", service.url)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    commands = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
+    steps = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / "start.md").read_text(), re.DOTALL | re.MULTILINE)
+    printed = ""
+    for language, text in steps[1:]:
+        if language == "text":
+            assert printed == text
+        else:
+            printed = run(commands[language], text, service, tmp_path).stdout
+    assert printed.endswith("Everyone gets dense.\n")
+    assert run(commands["sh"], "interleave apply experiments.toml", service, tmp_path).stdout.startswith("=")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
