@@ -163,7 +163,7 @@ def regular_seconds(column: pa.Array) -> pa.Array | None:
             return pa.array(numbers / np.select(fits, list(PER_SECOND), 1), from_pandas=True)
     for type_ in (pa.timestamp("ns", "UTC"), pa.timestamp("ns")) if not pa.types.is_integer(column.type) else ():
         with suppress(pa.ArrowException):
-            seconds = np.asarray(column.cast(type_).cast(pa.int64()), float) / 1e9
+            seconds = np.asarray(pc.divide(column.cast(type_).cast(pa.int64()), 1_000), float) / 1e6  # as a datetime
             if not ((seconds < 0) | (seconds > LATEST)).any():
                 return pa.array(seconds, from_pandas=True)
     return None
@@ -288,6 +288,14 @@ def _numbers(column: pa.Array) -> pa.Array | None:
 
 def _is_finite(numbers: pa.Array) -> bool:
     return bool(pc.all(pc.is_finite(numbers), min_count=0).as_py())
+
+
+def checked_ids(text: Text, lines: Iterable[int], role: str, column: pa.Array, semicolons: bool) -> pa.Array:
+    """A column of text with gaps, under the table reader's rules for ids."""
+    if (found := _ids(column)) is not None:
+        return found
+    table = Table(text, list(lines), {role: column.to_pylist()}, ";" if semicolons else None)
+    return as_block(table, Wanted({}, ())).columns[role]
 
 
 def _ids(column: pa.Array) -> pa.Array | None:

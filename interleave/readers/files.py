@@ -21,6 +21,8 @@ class File(Struct, frozen=True):
     source: Source
     partition: dict[str, str | None] = {}
     """The columns that its folders' names give, such as ``device=tv``."""
+    name: str | None = None
+    """For messages, where the source is a copy."""
 
     @property
     def is_parquet(self) -> bool:
@@ -50,7 +52,7 @@ def files_of(source: Sources) -> list[File]:
     paths = dict.fromkeys(path for match in matches for path in _below(match))
     if not paths:
         raise InputError(f"{name}: {'no file with data matches' if is_glob else 'the folder holds no file with data'}")
-    return [File(path, _partition(path)) for path in paths]
+    return [File(path, partition_of(path)) for path in paths]
 
 
 def _below(path: Path) -> list[Path]:
@@ -65,6 +67,6 @@ def is_data(name: str) -> bool:
     return not name.startswith(("_", "."))
 
 
-def _partition(path: Path) -> dict[str, str | None]:
+def partition_of(path: Path) -> dict[str, str | None]:
     pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
     return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from string import ascii_uppercase
 from typing import Any
 
@@ -17,9 +18,10 @@ from interleave.base.times import as_seconds
 from interleave.readers.cells import NO_VALUES, caseless, no_value
 from interleave.readers.columns import as_block, cell_text, regular_seconds
 from interleave.readers.files import Sources
-from interleave.readers.reading import Frame, no_rows, read_parts, text_of
-from interleave.readers.table import BlankChoice, Block, Wanted, fold, headings
+from interleave.readers.reading import Frame, by_header, no_rows, read_parts, text_of
+from interleave.readers.table import BlankChoice, Block, Layout, Wanted, fold, headings
 from interleave.readers.text import SPREADSHEET_ERRORS, Text
+from interleave.readers.ubi import is_ubi, labelled_slots
 
 HEADINGS = {
     "unit": ("unit", "unitid", "user", "userid", "clientid", "visitor", "visitorid"),
@@ -62,7 +64,7 @@ class LabelledLog:
         self.error, self.teams, self.filled = text_of(source).error, dict[str, str](), set[str]()
         self.challengers: set[str] = set()  # the letters that stand in ranker_b
         self.context = {f"context.{key}": key for key in context}
-        self._source, self._named, self._files = source, list(columns), list[str]()
+        self._source, self._named, self._files = source, dict(columns), list[str]()
         self._codes = dict.fromkeys(map(team_key, (*NO_TEAM, *no_team)), NOBODY)
         taken = set(map(fold, columns.values()))
         self._headings = {
@@ -78,7 +80,8 @@ class LabelledLog:
         untyped = self._headings.keys() - {*_REQUIRED, *_NUMBERS}
         wanted = Wanted(self._headings, _REQUIRED, _NUMBERS, untyped, gaps=True, arrow="always")
         try:
-            yield from (self._block(as_block(part, wanted)) for part in read_parts(self._source, wanted) if part.lines)
+            parts = read_parts(self._source, wanted, layout_of=self._layout)
+            yield from (self._block(as_block(part, wanted)) for part in parts if part.lines)
         except BlankChoice as error:
             raise InputError(f"{error}; choose one with --column {error.role}=HEADING") from None
         if not self.filled:
@@ -86,6 +89,9 @@ class LabelledLog:
         for role in dict.fromkeys(["team", "clicked", *self._named]):
             if role not in self.filled and role != "context":
                 raise self.error(None, f"the column {headings(self._headings, [role])} is missing or empty")
+
+    def _layout(self, head: Text, wanted: Wanted) -> Layout:
+        return partial(labelled_slots, named=self._named | self.context) if is_ubi(head) else by_header(head, wanted)
 
     def error_at(self, place: int, cause: str) -> InputError:
         file, line = divmod(place, _FILE_LINES)

@@ -1,8 +1,11 @@
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from interleave import InputError
+from interleave.analysis import analyze
 from interleave.readers.ubi import read_ubi
 from tests.calls import Trial
 
@@ -68,3 +71,25 @@ def test_every_layout_gives_the_same_clicks(layout):
 def test_an_array_that_is_cut_short_is_refused():
     with pytest.raises(InputError, match="cut short"):
         read_ubi(f"[{click('q', 'a', 1)},".encode())
+
+
+def test_other_files_are_pointed_to_their_command(tmp_path):
+    pq.write_table(pa.table({"action_name": ["click"]}), tmp_path / "events.parquet")
+    segment = b'{"type": "track", "event": "Product Clicked", "properties": {"product_id": "a"}}\n'
+    for source in (tmp_path / "events.parquet", segment, b"search_id,item\ns,a\n"):
+        with pytest.raises(InputError, match=r"(is Parquet|no event has UBI's action_name).*interleave import-events"):
+            read_ubi(source)
+
+
+def test_the_events_of_chorus_are_a_team_labelled_log():
+    def event(action, search, item, position, team=None):
+        attributes = {"object": {"object_id": item, "search_config": team}, "position": position}
+        return click(search, item, None, action_name=action, client_id=f"u{search}", event_attributes=attributes)
+
+    lines = [event("click", 0, None, {"xy": {"x": 1, "y": 2}}), event("search", 0, None, None)]
+    for search, (item, position) in enumerate(
+        [("a", {"ordinal": 1}), ("b", {"ordinal": {"index": 2}}), ("b", {"xy": {"x": 3, "y": 4}}), ("b", None)]
+    ):
+        lines.append(event("impression", search, "a", {"ordinal": {"index": 1}}, "baseline"))
+        lines += [event("impression", search, "b", {"ordinal": 2}, "boosted"), event("click", search, item, position)]
+    assert analyze("".join(lines).encode(), control="baseline").preference == 0.75

@@ -26,6 +26,7 @@ COMMANDS = {
     "export": "Write an experiment's records and credit per unit to files.",
     "exclude": "Leave a span or a unit out of the verdict, or undo that.",
     "analyze": "Print the report from an export or a team-labelled log.",
+    "import-events": "Send the events in an analytics pipeline's files.",
     "import-ubi": "Send the clicks in a User Behavior Insights file.",
     "archive": "Move the log to Parquet now.",
     "keys": "Create, list and revoke access keys.",

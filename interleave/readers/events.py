@@ -1,0 +1,140 @@
+"""Events as analytics pipelines export them: plain tables, Segment, Snowplow, GA4 in BigQuery, and UBI."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from interleave.base.errors import InputError
+from interleave.base.ids import PLACEHOLDERS
+from interleave.base.times import as_seconds
+from interleave.readers.cells import NO_VALUES, numbers
+from interleave.readers.columns import checked_ids, regular_seconds
+from interleave.readers.files import File
+from interleave.readers.nested import Paths, Records, read_records
+from interleave.readers.table import fold
+
+ROLES = ("search_id", "impression", "unit", "item", "position", "type", "time", "value", "id")
+
+_SNOWPLOW = r"(unstructevent|contexts)(.*\d|(data){0,2})"
+_PRODUCT = r"contexts.*ecommerceproduct\d+"
+_LISTED = f"(items|items?itemparams|(properties)?products|{_PRODUCT})"
+_OWN = f"(|properties|eventparams|ecommerce|eventattributes(object|position)?|{_SNOWPLOW})"
+HOLDERS = f"{_OWN}|{_LISTED}|(eventattributesposition)?ordinal"
+
+
+def anywhere(*names: str) -> list[str]:
+    """At the top, or where one of the pipelines keeps an event's own fields."""
+    return [f"{holder}{name}" for name in names for holder in ("", _OWN, _LISTED)]
+
+
+USUAL = {
+    "search_id": anywhere("searchid", "queryid"),
+    "impression": anywhere("interleaveimpression", "impression", "impressionid", "queryid"),
+    "unit": ["unit", "unitid", "userid", "user"],
+    "guest": ["anonymousid", "userpseudoid", "domainuserid", "clientid", "visitorid"],
+    "item": [*anywhere("item", "itemid", "productid", "objectid", "docid", "documentid", "sku"), f"{_PRODUCT}id"],
+    "position": [*anywhere("position", "itemlistindex", "ordinal", "ordinalindex", "rank"), "(eventparams|items)index"],
+    "type": ["actionname", "seaction", "eventname", "eventtype", "event", "type", "action"],
+    "time": ["time", "timestamp", "eventtimestamp", "eventtime", "derivedtstamp", "collectortstamp"],
+    "value": [f"{_OWN}value", "sevalue", f"{_OWN}revenue"],
+    "id": ["id", *anywhere("orderid", "transactionid"), "eventid", "messageid"],
+    "revenue": [f"{_LISTED}(value|revenue|itemrevenue)"],
+    "price": [f"{_LISTED}price"],
+    "quantity": [f"{_LISTED}quantity"],
+}
+_HELPERS = {"unit": ("guest",), "value": ("revenue", "price", "quantity")}  # they go where their role is named
+_NUMBER = r"^[-+−]?[\d.,][\d.,'’ \x{202f}]*([eE][-+]?\d{1,2})?$"
+
+
+class EventReader:
+    """`types` gives the event type for each name that is wanted. The name "" stands for an item without one.
+
+    `columns` gives the path for a role. While it reads, `others` counts the names that are not wanted, `filled` gathers
+    the roles that had a value, and `names` lists the files.
+    """
+
+    def __init__(self, types: Mapping[str, str], columns: Mapping[str, str] = {}) -> None:
+        if unknown := [role for role in columns if role not in ROLES]:
+            raise InputError(f"the roles are {', '.join(ROLES)}, not {unknown[0]!r}")
+        unused = {helper: () for role in columns for helper in _HELPERS.get(role, ())}
+        self._paths, self._shares_value = Paths(USUAL | unused, HOLDERS, columns), "value" not in columns
+        self._types = {fold(name) or name: type for name, type in types.items()}
+        self.others, self.filled, self.names = Counter[str](), set[str](), list[str]()
+        self._records = 0
+
+    def tables(self, files: Iterable[File]) -> Iterator[pa.Table]:
+        """A column for each role, in which a number that cannot be read is NaN.
+
+        `guest` is an anonymous id. `file`, `line` and `record` say where a row stood, and `several` whether that record
+        listed other items too.
+        """
+        for file in files:
+            for part in read_records(file, self._paths):
+                if part.text.name not in self.names[-1:]:
+                    self.names.append(part.text.name)
+                self.filled.update(role for role, column in part.columns.items() if column.null_count < len(column))
+                yield self._table(self._wanted(part))
+                self._records += len(part.numbers)
+
+    def place(self, file: int, line: int) -> str:
+        return f"{self.names[file]}, line {line}"
+
+    def _wanted(self, part: Records) -> Records:
+        coded = pc.dictionary_encode(part.columns["type"].fill_null(""))
+        names = coded.dictionary.to_pylist()
+        types = pa.array([(name and self._types.get(fold(name) or name)) or None for name in names], pa.string())
+        nameless = pc.and_(part.columns["type"].is_null(), part.columns["item"].is_valid())
+        part.columns["type"] = pc.if_else(nameless, self._types.get(""), types.take(coded.indices))
+        kept = np.asarray(part.columns["type"].is_valid())
+        firsts = np.diff(part.numbers, prepend=-1) > 0
+        self.others += Counter(dict(zip(names, np.bincount(np.asarray(coded.indices)[firsts & ~kept]).tolist())))
+        return part.where(kept)
+
+    def _table(self, part: Records) -> pa.Table:
+        found = {role: _ids(part, role) for role in ("search_id", "impression", "unit", "guest", "item", "id")}
+        found |= {"type": part.columns["type"], "time": _times(part), "position": _numbers(part, "position")}
+        value, sharing = _numbers(part, "value"), np.bincount(part.numbers)[part.numbers]
+        if self._shares_value:  # an order's total is not the value of each of its items
+            price = pc.multiply(_numbers(part, "price"), _numbers(part, "quantity").fill_null(1))
+            own = pc.if_else(pc.equal(found["type"], "click"), None, pc.coalesce(_numbers(part, "revenue"), price))
+            value = pc.coalesce(pc.if_else(sharing == 1, value, None), own, pc.divide(value, sharing))
+        places = {"file": np.full(len(value), len(self.names) - 1), "line": part.lines, "several": sharing > 1}
+        return pa.table(found | places | {"value": value, "record": part.numbers + self._records})
+
+
+def _without(column: pa.Array, words: Iterable[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(column)), pa.array(words)), None, column)
+
+
+def _ids(part: Records, role: str) -> pa.Array:
+    column = part.columns[role] if role == "item" else _without(part.columns[role], PLACEHOLDERS)
+    return checked_ids(part.text, part.lines, role, column, part.semicolons)
+
+
+def _numbers(part: Records, role: str) -> pa.Array:
+    column = pc.utf8_trim_whitespace(_without(part.columns[role], NO_VALUES))
+    usable = pc.match_substring_regex(column, _NUMBER)
+    cells = column.filter(usable)
+    if part.semicolons or pc.any(pc.match_substring_regex(cells, r"[^-+\d.eE]|\..*\.|^\W*$")).as_py():
+        lines = part.lines[np.asarray(usable.fill_null(False))].tolist()
+        cells = pa.array(numbers(part.text, lines, role, cells.to_pylist(), finite=True, semicolons=part.semicolons))
+    return pc.replace_with_mask(pa.array(np.full(len(column), math.nan)), usable, cells.cast(pa.float64()))
+
+
+def _times(part: Records) -> pa.Array:
+    column = _without(part.columns["time"], NO_VALUES)
+    if (found := regular_seconds(column)) is not None:
+        return found
+    coded = column.dictionary_encode()
+    return pa.array(map(_seconds, coded.dictionary.to_pylist()), pa.float64()).take(coded.indices)
+
+
+def _seconds(cell: str) -> float:
+    try:
+        return as_seconds(cell, "time")
+    except InputError:
+        return math.nan
