@@ -88,7 +88,10 @@ def _undecided(report: Report, experiment: Experiment, withheld: Finding | None)
     if apart := _never_meet(report, experiment):
         return apart
     if not report.counts.impressions:
-        return "Undecided: no impressions yet.", "Send the first impression."
+        return (
+            "Undecided: no impressions yet.",
+            "Preview it, then start it." if report.state == "paused" else "Send the first impression.",
+        )
     if withheld:
         return f"Undecided: {withheld.evidence}", withheld.next_step
     if deciding.provisional and not deciding.units:

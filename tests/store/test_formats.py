@@ -69,6 +69,24 @@ def test_format_2(sample):
     assert [report.supply[ranker].impressions for ranker in report.rankers] == [19, 23, 16]
 
 
+def test_the_facts_of_format_2_are_removed_so_that_no_erasure_misses_them(sample, command):
+    location, archive = sample(2)
+    places = [archive / "facts", *[archive.with_name("store-sqlite-facts")] * ("://" not in location)]
+    for place in places:
+        (place / "v1").mkdir(parents=True)
+        (place / "v1" / "old.parquet").write_text("u7")
+    before = report_from(location, archive)
+    command("archive", "--store", location, "--archive", archive)
+    assert (report_from(location, archive), [place for place in places if place.exists()]) == (before, [])
+
+
+def test_format_3(sample):
+    report = report_from(*sample(3))
+    assert (report.counts.impressions, report.counts.events, report.counts.events_below_min_value) == (12, 18, 2)
+    assert [(each.event, each.wins) for each in report.metrics] == [("click", 12), ("engagement", 12), ("dwell", 2)]
+    assert [(each.cause, each.count) for each in report.accounting.refused] == [("bad position", 2)]
+
+
 def test_a_store_of_a_later_format_is_refused_by_name(tmp_path):
     with closing(open_store(str(tmp_path / "store.db"))) as store:
         store.put("experiments", b'{"v": 4, "content": []}')

@@ -43,10 +43,6 @@ def answer(settings: JobSettings, name: str, question: Question, stored: StoredR
     return msgspec.json.encode(open_reports(settings).answer(name, question, stored))
 
 
-def inspection(settings: JobSettings, name: str, impression: str) -> bytes:
-    return msgspec.json.encode(open_reports(settings).inspect(name, impression))
-
-
 def export(settings: JobSettings, name: str, folder: Path, what: What, format: Format) -> list[str]:
     from interleave.log.folders import Folder
 

@@ -167,7 +167,8 @@ def logs_read_by(experiment: Experiment) -> list[Log]:
 
 
 def _definition(listing: Listing, experiment: Experiment) -> str:
-    unscheduled = msgspec.structs.replace(experiment, schedule=[], scheduled=0.0)  # no report reads these
+    # No report reads these.
+    unscheduled = msgspec.structs.replace(experiment, schedule=[], scheduled=0.0, preview={}, rollout=None, rollouts=[])
     return checksum(
         msgspec.json.encode([unscheduled, listing.uploads.get(experiment.id, {}), listing.erasures, RELEASE])
     )
