@@ -79,6 +79,14 @@ def test_the_first_wrong_event_shows_among_right_ones(http, mistake, step, logge
     assert check(trial, since=mended)["ok"]
 
 
+def test_strangers_purchases_are_no_fault_but_one_under_another_id_is(http):
+    trial = Trial(http, metrics=BUYING)
+    trial.events(click(trial.mix(rankings={"old": ["just clicked"], "new": []})))
+    for item, state in [("another", "optional"), ("just clicked", "wrong")]:
+        http.post("/v1/events", json={"events": [{"type": "purchase", "unit": "stranger", "item": item, "value": 1}]})
+        assert states(trial)["conversions"] == state
+
+
 def test_a_rare_fault_shows_beside_a_common_one(http):
     trial = Trial(http, trust_positions=True)
     pages = [record for record in traffic(trial.experiment, 1_127) if isinstance(record, Impression)]

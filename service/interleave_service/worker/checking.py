@@ -20,6 +20,7 @@ EVENTS = 2_000  # of each log
 PAGES = 20_000  # among which the events' pages are sought
 PAGES_FOR_FAILURES = 100
 EXAMPLES = 3  # of each cause
+SAME_VISIT = 300  # seconds after a click in which a conversion of its item may be that person's under another id
 CLICK_DELAY = 120  # seconds by which a browser's click may be stamped after what it led to
 
 
@@ -28,16 +29,16 @@ def check(store: Store, archive: str | None, experiment: Experiment, since: floa
         return newest.read(store, archive, Log.of(kind, experiment))
 
     # Events are read before pages, as they are sent after them.
-    events = read("events", Newest(EVENTS, since)).records
-    by_unit = _conversion_types(experiment)
-    site = read("site_events", Newest(EVENTS, since)).records if by_unit else []
+    tail, by_unit = read("events", Newest(EVENTS, since)), _conversion_types(experiment)
+    events, start = tail.records, max(since, experiment.created if tail.whole else tail.start)
+    site = read("site_events", Newest(EVENTS, start)).records if by_unit else []
     aliases = read("aliases", Newest(EVENTS)).records if by_unit else []
-    sought = {"id": {each.impression for each in events}, "search_id": {each.search_id for each in events}}
-    named = Newest(PAGES, keep=PAGES_FOR_FAILURES, sought={name: each - {None} for name, each in sought.items()})
+    ids, search_ids = {each.impression for each in events}, {each.search_id for each in events}
+    named = Newest(PAGES, keep=PAGES_FOR_FAILURES, ids=ids - {None}, search_ids=search_ids - {None})
     pages, previews = read("impressions", named), read("previews", named)
     drops = read("drops", Newest(EVENTS, since if pages.whole else max(since, pages.start))).records
 
-    checker = Checker(experiment, pages, previews, aliases)
+    checker = Checker(experiment, pages, previews, aliases, tail.whole)
     checker.check_rankers(since)
     checker.check_events(_distinct(chain(reversed(events), reversed(site))))
     checker.check_refusals({each.id: each for each in drops}.values())
@@ -69,7 +70,10 @@ class Checker:
     while the step has no good one.
     """
 
-    def __init__(self, experiment: Experiment, pages: Tail, previews: Tail, aliases: list[Alias]) -> None:
+    def __init__(
+        self, experiment: Experiment, pages: Tail, previews: Tail, aliases: list[Alias], has_all_clicks: bool
+    ) -> None:
+        self._has_all_clicks = has_all_clicks
         self.experiment, self.pages, self.previews = experiment, pages, previews
         self.seen: Counter[StepName] = Counter()
         self.good: Counter[StepName] = Counter()
@@ -81,6 +85,7 @@ class Checker:
             self._by_search[page.search_id].append(page)
         self._accounts = {alias.guest: alias.account for alias in aliases}  # the oldest is last, and stays
         self._clicks: dict[str, list[tuple[Event, Impression]]] = defaultdict(list)
+        self._last_clicked: dict[str | None, float] = {}
         self._first_with_id: dict[tuple[str, str | None], Impression] = {}
 
     def check_rankers(self, since: float) -> None:
@@ -136,6 +141,7 @@ class Checker:
                 self.wrong["clicks"].append(_wrong("clicks", cause, event, page, logged, _sent(event)))
             else:
                 self.good["clicks"] += 1
+                self._last_clicked[event.item] = event.time
                 self._clicks[self._person(page.unit)].append((event, page))
 
     def _join(self, step: StepName, event: Event) -> Impression | None:
@@ -200,18 +206,20 @@ class Checker:
         for click, page in same:
             if min(click.time, max(page.time, click.time - CLICK_DELAY)) <= event.time <= click.time + window:
                 return page
+        last = (same or clicks)[-1][1] if clicks else None
+        is_tester = self.experiment.preview_of(last.unit if last else event.unit or "")
         if same:
             cause = "A conversion's time is before its click, or past its window. Compare the senders' clocks."
             logged, sent = f"a click at {exact_moment(same[-1][0].time)}", exact_moment(event.time)
         elif clicks:
             cause = "A conversion's item was not clicked. Send the id that was mixed, not a variant's."
             logged, sent = f"clicks on {_listed([click.item for click, _ in clicks])}", _sent(event)
-        else:
+        elif is_tester or 0 <= event.time - self._last_clicked.get(event.item, 0) <= SAME_VISIT:
             cause = "A conversion's unit has no click. Send the unit that the page was mixed for, or an alias."
             logged, sent = "no click of this unit", _sent(event)
-        last = (same or clicks)[-1][1] if clicks else None
-        is_tester = self.experiment.preview_of(last.unit if last else event.unit or "")
-        found = self.wrong if is_tester else self.unexplained
+        else:
+            return None  # the site's other customers buy too
+        found = self.wrong if is_tester and self._has_all_clicks else self.unexplained
         found["conversions"].append(_wrong("conversions", cause, event, last, logged, sent))
         return None
 

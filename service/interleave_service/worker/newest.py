@@ -1,12 +1,12 @@
 """The newest records of a log, at a cost that does not grow with the log."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
+import msgspec
 import zstandard
 from msgspec import Struct
 
-from interleave.log import batches
 from interleave.records import KINDS
 from interleave_service.store import Store
 from interleave_service.store.experiments import Log
@@ -16,6 +16,17 @@ from interleave_service.worker.archive_place import ARCHIVE_PLACE
 MOST_ENTRIES = 3_000
 MOST_BYTES = 16 * 2**20
 MOST_FILES = 4
+
+
+class _Head(Struct, gc=False):
+    """Far quicker to decode than a page."""
+
+    time: float
+    id: str = ""
+    search_id: str | None = None
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
 
 
 class Tail(Struct):
@@ -33,13 +44,14 @@ class Tail(Struct):
 class Newest(Struct, frozen=True):
     """Looks at the newest `most` records that arrived from `since` on, and keeps all of them.
 
-    With `keep` it keeps only so many, and the older ones in which a field has a value that is `sought`.
+    With `keep` it keeps only so many, and the older pages that have one of these `ids` or `search_ids`.
     """
 
     most: int
     since: float = 0.0
     keep: int | None = None
-    sought: Mapping[str, Collection[str]] = {}
+    ids: Collection[str] = ()
+    search_ids: Collection[str] = ()
 
     def read(self, store: Store, archive: str | None, log: Log) -> Tail:
         """The store comes first, so a record that is archived meanwhile may come twice, but is never missed."""
@@ -48,15 +60,15 @@ class Newest(Struct, frozen=True):
         return tail
 
     def _from_store(self, store: Store, log: Log, tail: Tail) -> bool:
-        size = 0
+        size, decode = 0, msgspec.json.Decoder(KINDS[log.kind]).decode
         for number, entry in enumerate(store.newest(log.name), 1):
             if entry.stored < self.since:
                 break
-            records: list[Any] = batches.unpack(entry.batch, KINDS[log.kind])[tail.count - self.most :]
-            older = self._older(len(records), tail)
-            found = [each for each in records[:older] if self._is_sought(each)]
-            tail.records += reversed(found + records[older:])
-            tail.count, tail.start = tail.count + len(records), records[0].time
+            lines = zstandard.decompress(entry.batch).splitlines()[tail.count - self.most :]
+            older = self._older(len(lines), tail)
+            found = [line for line in lines[:older] if self._is_sought(_decode_head(line))]
+            tail.records += map(decode, reversed(found + lines[older:]))
+            tail.count, tail.start = tail.count + len(lines), _decode_head(lines[0]).time
             size += zstandard.frame_content_size(entry.batch)
             if tail.count == self.most or number == MOST_ENTRIES or size >= MOST_BYTES:
                 return False
@@ -83,8 +95,9 @@ class Newest(Struct, frozen=True):
                 table = table.filter(table["time"].to_numpy() >= self.since)
             if len(table := table.slice(max(0, len(table) + tail.count - self.most))):
                 kept = np.arange(len(table)) >= self._older(len(table), tail)
-                for field, values in self.sought.items():
-                    kept |= pc.is_in(table[field], pa.array(values, pa.string())).to_numpy()
+                for field, values in (("id", self.ids), ("search_id", self.search_ids)):
+                    if values:
+                        kept |= pc.is_in(table[field], pa.array(values, pa.string())).to_numpy()
                 tail.records += reversed(columns.to_records(log.kind, table.filter(kept)))
                 tail.count, tail.start = tail.count + len(table), table["time"][0].as_py()
             if tail.count == self.most:
@@ -95,5 +108,5 @@ class Newest(Struct, frozen=True):
         """How many of the next records are kept only if they are sought."""
         return 0 if self.keep is None else max(0, count - max(0, self.keep - tail.count))
 
-    def _is_sought(self, record: object) -> bool:
-        return any(getattr(record, field) in values for field, values in self.sought.items())
+    def _is_sought(self, head: _Head) -> bool:
+        return head.id in self.ids or head.search_id in self.search_ids

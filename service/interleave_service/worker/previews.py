@@ -29,7 +29,7 @@ def inspection(settings: JobSettings, name: str, id: str) -> bytes:
 
 def inspect(settings: JobSettings, name: str, id: str) -> "Inspection":
     """A preview, or else an impression that counts."""
-    found = newest_previews(settings, name, Newest(PAGES, keep=0, sought={"id": {id}}))
+    found = newest_previews(settings, name, Newest(PAGES, keep=0, ids={id}))
     return found[0] if found else jobs.open_reports(settings).inspect(name, id)
 
 
