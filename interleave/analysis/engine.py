@@ -79,7 +79,7 @@ def analysis_of(
     """Credited events that the log's cache keeps are used again. With `plain`, each slot's credit is at hand too."""
     scratch, count = log.cache / "scratch" / token_hex(8), partitions or partitions_for(log)
     shelf = Shelf(log.cache / "credited") if log.keeps and not (other_rule or plain) else None
-    with database(log.rows("impressions")) as db:
+    with database(log.rows(*log.files)) as db:
         set_up(db, experiment, other_rule)
         if shelf and (kept := _kept(shelf, experiment)) and kept.credited.log == log and _opens(db, kept):
             yield Analysis(experiment, kept.credited, db, run, name=kept.name)
@@ -104,7 +104,7 @@ def kept_analysis(experiment: Experiment, cache: Folder, name: str, run: Run = m
     if not (kept := _kept(Shelf(cache / "credited"), experiment)) or kept.name != name:
         yield None
         return
-    with database(kept.credited.log.rows("impressions")) as db:
+    with database(kept.credited.log.rows(*kept.credited.log.files)) as db:
         set_up(db, experiment)
         yield Analysis(experiment, kept.credited, db, run, name=name) if _opens(db, kept) else None
 

@@ -75,17 +75,22 @@ def read_records(db: Database, view: str, kind: str, files: Mapping[int, Parquet
     types = _column_types(db, kind)
     if not files:
         columns = ", ".join(f'NULL::{type} AS "{name}"' for name, type in types.items())
-        db.connection.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS SELECT 0::BIGINT AS place, {columns} LIMIT 0")
+        db.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS SELECT 0::BIGINT AS place, {columns} LIMIT 0")
         return
     defaults = {name: str(each) for name, each in DEFAULTS[kind].items() if isinstance(each, int | str)}
     schema = {name: {"name": name, "type": type, "default_value": defaults.get(name)} for name, type in types.items()}
     db.bind(f"{kind}_schema", {"key": list(schema), "value": list(schema.values())})
+    read_numbered(db, view, files, "file_row_number", f", schema = ${kind}_schema")
+
+
+def read_numbered(db: Database, view: str, files: Mapping[int, Parquet], row: str = "row", options: str = "") -> None:
+    """Make a view in which a file's number and its column `row` give a `place`."""
     db.bind(f"{view}_numbers", list(files))
     db.bind(f"{view}_paths", _paths(db, files.values()))
-    db.connection.execute(
+    db.execute(
         f"""CREATE OR REPLACE TEMP VIEW {view} AS
-        SELECT place_of(${view}_numbers[file_index::BIGINT + 1], file_row_number) AS place, *
-        FROM read_parquet(${view}_paths, schema = ${kind}_schema, hive_partitioning = false)"""
+        SELECT place_of(${view}_numbers[file_index::BIGINT + 1], "{row}") AS place, *
+        FROM read_parquet(${view}_paths, hive_partitioning = false{options})"""
     )
 
 
@@ -93,14 +98,19 @@ def read_tables(db: Database, tables: Mapping[str, Sequence[Parquet]]) -> None:
     """Make a view of each of the tables that `write_table` wrote."""
     for view, paths in {view: _paths(db, files) for view, files in tables.items()}.items():  # all of them, or none
         db.bind(f"{view}_paths", paths)
-        db.connection.execute(
-            f"CREATE OR REPLACE TEMP VIEW {view} AS FROM read_parquet(${view}_paths, hive_partitioning = false)"
-        )
+        db.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS FROM read_parquet(${view}_paths, hive_partitioning = false)")
+
+
+def is_sound(db: Database, *files: Parquet) -> bool:
+    with suppress(DamagedFile):
+        _paths(db, files)
+        return True
+    return False
 
 
 def write_table(db: Database, query: str, folder: Folder) -> Parquet:
-    path = db.folder / "written"
-    [(rows,)] = db.connection.execute(f"COPY ({query}) TO $path ({_PARQUET})", {"path": str(path)}).fetchall()
+    db.bind("written", str(path := db.folder / "written"))
+    [(rows,)] = db.execute(f"COPY ({query}) TO $written ({_PARQUET})").fetchall()
     return _moved(path, folder, rows)
 
 
@@ -159,10 +169,10 @@ class Shelf:
                 return msgspec.msgpack.decode(content, type=type, dec_hook=lambda _, scheme: _file_system(scheme))
         return None
 
-    def replace(self, value: Any) -> None:
+    def replace(self, value: Any, still_named: Iterable[Parquet] = ()) -> None:
         content = msgspec.msgpack.encode(value, enc_hook=lambda system: system.type_name)
         self.folder.write("index", b"%s\n%s" % (checksum(content).encode(), content), durable=False)
-        for name in self._earlier:
+        for name in self._earlier - {file.name for file in still_named}:
             self.folder.delete(name)
 
 

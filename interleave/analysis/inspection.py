@@ -46,7 +46,7 @@ def inspect(analysis: Analysis, id: str) -> Inspection | None:
     [(place,)] = db.run("find", id=id).fetchall()
     if place is None:
         return None
-    page, earning = impressions_at(db, analysis.credited, [place])[place], db.run("inspected", place=place).fetchall()
+    page, earning = impressions_at(analysis.credited, [place])[place], db.run("inspected", place=place).fetchall()
     mix, rule = page.mix(experiment), RULES[experiment.credit]
     deciding, values, times = ({row[1]: row[at] for row in earning if row[0] == 0} for at in (2, 3, 4))
     given = Circumstances(page.context, values, times, page.time)

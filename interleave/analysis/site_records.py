@@ -21,7 +21,7 @@ def concerning(experiment: Experiment, log: ParquetLog) -> Iterator[Callable[[st
     if not beyond_clicks(experiment):
         yield lambda kind, table: table[:0]
         return
-    with database(log.rows("impressions")) as db:
+    with database(log.rows(*log.files)) as db:
         set_up(db, experiment)
         for kind in ("impressions", "aliases"):
             read_records(db, kind, kind, log.of(kind))

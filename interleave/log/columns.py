@@ -69,7 +69,11 @@ def to_parquet(table: pa.Table) -> bytes:
 
 
 def from_parquet(kind: str, content: bytes) -> pa.Table:
-    return conform(kind, pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False))
+    return conform(kind, read_columns(content))
+
+
+def read_columns(content: bytes, names: list[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content)).read(names, use_threads=False)
 
 
 def decode(kind: str, batches: Iterable[bytes]) -> pa.Table:

@@ -8,7 +8,8 @@ JOIN answers ON slots.slot = answers.slot AND slots.team = answers.team AND slot
 
 CREATE TEMP TABLE credits AS
 WITH slots AS (
-    SELECT earned.*, meeting, failed, moved, sign, coalesce(lone, 0) AS lone, worth.* EXCLUDE (page, slot, meeting, lone)
+    SELECT earned.*, meeting, failed, moved, sign, coalesce(lone, 0) AS lone,
+        {% for rule in bases | map(attribute="rule") | unique if rule not in by_page %}coalesce(by_{{ rule }}, 0) AS by_{{ rule }},{% endfor %}
     FROM earned
     JOIN (FROM touched WHERE mixed) USING (page)
     JOIN scales USING (metric)
@@ -16,21 +17,26 @@ WITH slots AS (
     LEFT JOIN worth USING (page, slot, meeting)
 ),
 summed AS (
-    SELECT page, metric, meeting,
-        {% for reading in readings %}
+    SELECT page, metric, meeting, sign,
+        {% for reading in bases %}
         -- Credits that cancel must give exactly 0, or rounding error would count as a vote.
         {% if reading.rule in by_page %}any_value(ruled."{{ reading.name }}")
-        {% else %}{{ "sign" if reading.rule in by_sign }}(round(sum(slots."{{ reading.name }}" * coalesce(by_{{ reading.rule }}, 0)), 12)){% endif %} * sign
-        {% if reading.adds %}+ sum(slots."{{ reading.name }}" * ({{ reading.adds }})){% endif %} AS "{{ reading.name }}",
+        {% else %}{{ "sign" if reading.rule in by_sign }}(round(sum(slots."{{ reading.name }}" * by_{{ reading.rule }}) * 1e12) / 1e12){% endif %}
+            * sign AS "{{ reading.name }}",
         {% endfor %}
+        {% for reading in readings if reading.adds %}sum(slots."{{ reading.base }}" * ({{ reading.adds }})) AS "{{ reading.name }} adds",{% endfor %}
     FROM slots
     {% if by_page %}JOIN ruled USING (page, metric, meeting){% endif %}
+    WHERE coalesce({% for reading in bases %}slots."{{ reading.name }}", {% endfor %}NULL) IS NOT NULL
     GROUP BY page, metric, meeting, sign
-    HAVING coalesce({% for reading in readings %}max(slots."{{ reading.name }}"), {% endfor %}NULL) IS NOT NULL
 ),
 -- As `stats.impression_weights`: 1/√k for a unit's k-th page with events. Filters leave these weights as they are.
 counted AS (
-    SELECT summed.* EXCLUDE (meeting), {{ "meeting" if multileaved else "pair" }} AS pair,
+    SELECT page, metric, {{ "meeting" if multileaved else "pair" }} AS pair, credit,
+        -- The other readings are null where they agree with it, as most do on most pages.
+        {% for reading in readings[1:] %}
+        nullif(coalesce("{{ reading.base }}"{% if reading.adds %} + "{{ reading.name }} adds"{% endif %}, 0), coalesce(credit, 0)) AS "{{ reading.name }}",
+        {% endfor %}
         key, unit, unit_number, shown_at AS time, query, context, nth, excluded,
         1 + count(IF(excluded, NULL, credit)) OVER earlier AS k,
         {{ "1 + count(credit) OVER earlier" if exclusions else "k" }} AS k_with_excluded

@@ -7,10 +7,7 @@ CREATE TEMP MACRO slot_value(paid, refunded, cap) AS
          WHEN cap > 0 THEN least(1, (paid - refunded) / cap)
          ELSE 1 END;
 
-{% macro paid(events) -%}
-IF(highest, max(IF(({{ events }}) AND amount >= 0, amount, NULL)), sum(IF(({{ events }}) AND amount >= 0, amount, NULL)))
-{%- endmacro %}
-{% macro refunded(events) %}sum(IF(({{ events }}) AND amount < 0, -amount, 0)){% endmacro %}
+{% set conditions = bases | map(attribute="events") | unique | list %}
 
 CREATE TEMP TABLE earned AS
 WITH events AS (
@@ -25,25 +22,36 @@ WITH events AS (
     WHERE once AND is_click AND position > 0 AND status <> 'after_end'
     {% endif %}
 ),
-by_type AS (
-    SELECT page, metric, slot, coalesce(share, 1) AS share,
+amounts AS (
+    SELECT page, metric, slot, coalesce(share, 1) AS share, cap, power,
         min(IF(counted, time, NULL)) AS time,
-        {{ paid("counted") }} - {{ refunded("counted") }} AS net,
-        slot_value({{ paid("counted") }}, {{ refunded("counted") }}, cap) AS value,
-        {% for reading in readings %}
-        slot_value({{ paid(reading.events) }}, {{ refunded(reading.events) }}, cap) ** {{ "power" if reading.transformed else 1 }}
-            {% if reading.weight %} * ({{ reading.weight }}){% endif %} AS "{{ reading.name }}",
+        {% for events in conditions %}
+        {% set paid = "IF((%s) AND amount >= 0, amount, NULL)" % events %}
+        {% if highest %}IF(highest, max({{ paid }}), sum({{ paid }})){% else %}sum({{ paid }}){% endif %} AS paid_{{ loop.index0 }},
+        sum(IF(amount < 0 AND ({{ events }}), -amount, 0)) AS refunded_{{ loop.index0 }},
         {% endfor %}
+        {% for reading in bases if reading.weight %}{{ reading.weight }} AS "{{ reading.name }}",{% endfor %}
     FROM events
     JOIN (SELECT page, shown_at, query, context, confirmed, moved, failed FROM touched) USING (page)
     JOIN scales USING (metric)
     LEFT JOIN (SELECT use, share FROM uses) USING (use)
     GROUP BY page, metric, slot, use, share, cap, highest, power
+),
+by_type AS (
+    SELECT page, metric, slot, share, time, paid_0 - refunded_0 AS net, value_0 AS value,
+        {% for reading in bases %}
+        value_{{ conditions.index(reading.events) }} {{ "** power" if transformed and reading.transformed }}
+            {% if reading.weight %} * "{{ reading.name }}"{% endif %} AS "{{ reading.name }}",
+        {% endfor %}
+    FROM (
+        SELECT *, {% for at in range(conditions | length) %}slot_value(paid_{{ at }}, refunded_{{ at }}, cap) AS value_{{ at }},{% endfor %}
+        FROM amounts
+    )
 )
 {% if weighted %}
 -- A metric over several types adds up their weights, each once.
 SELECT page, metric, slot, min(time) AS time, sum(net) AS net, sum(share * value) AS value,
-    {% for reading in readings %}sum(share * "{{ reading.name }}") AS "{{ reading.name }}",{% endfor %}
+    {% for reading in bases %}sum(share * "{{ reading.name }}") AS "{{ reading.name }}",{% endfor %}
 FROM by_type
 GROUP BY page, metric, slot;
 {% else %}

@@ -36,7 +36,7 @@ WINDOW same AS (
 );
 
 -- A row for each `use` of an event: one type may feed several metrics.
-CREATE TEMP VIEW sent AS
+CREATE TEMP TABLE sent AS
 SELECT stored, is_site, item, time, value, reported, position, slot, page, unit, person, missing, by_search,
     use, metric, "window", cap, min_value, guardrail,
     type = 'click' AS is_click,
@@ -68,7 +68,7 @@ LEFT JOIN touched USING (page)
 WHERE page IS NOT NULL OR missing;
 
 {% if by_unit %}
-CREATE TEMP TABLE loose AS FROM sent WHERE page IS NULL AND NOT missing;
+CREATE TEMP VIEW loose AS FROM sent WHERE page IS NULL AND NOT missing;
 
 CREATE TEMP TABLE earlier AS
 FROM named_events SEMI JOIN loose USING (person, item) WHERE page IS NOT NULL AND status <> 'after_end';

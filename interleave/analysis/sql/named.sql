@@ -8,14 +8,14 @@ WITH sent AS (
 ),
 met AS (
     SELECT sent.*, page, unit, served
-    FROM sent
-    LEFT JOIN (SELECT id AS impression, place AS page, unit, time AS served FROM impressions) USING (impression)
+    FROM (SELECT id AS impression, place AS page, unit, time AS served FROM impressions)
+    RIGHT JOIN sent USING (impression)
     {% if searches %}
     WHERE NOT by_search
     UNION ALL
     SELECT sent.*, page, unit, served
-    FROM sent
-    LEFT JOIN (SELECT search_id, place AS page, unit, time AS served FROM impressions) USING (search_id)
+    FROM (SELECT search_id, place AS page, unit, time AS served FROM impressions)
+    RIGHT JOIN sent USING (search_id)
     WHERE by_search
     {% endif %}
 )

@@ -2,7 +2,7 @@
 
 WITH scaled AS (
     SELECT page AS place, metric, list(slot) AS slots, list(net) AS nets, list(time) AS times,
-        [{% for reading in readings if reading.rule in by_page %}list("{{ reading.name }}"), {% endfor %}] AS scales
+        [{% for reading in bases if reading.rule in by_page %}list("{{ reading.name }}"), {% endfor %}] AS scales
     FROM earned
     GROUP BY page, metric
 )

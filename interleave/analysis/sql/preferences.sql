@@ -4,7 +4,7 @@ WITH units AS (
     SELECT metric, pair,
         for_b(weight * credit) AS b_provisional, for_either(weight * credit) AS t_provisional,
         {% for reading in readings %}
-        {% set credit = 'IF(settled AND NOT (%s), weight * "%s", 0)' % (reading.apart or "false", reading.name) %}
+        {% set credit = 'IF(settled AND NOT (%s), weight * coalesce("%s", credit), 0)' % (reading.apart or "false", reading.name) %}
         for_b({{ credit }}) AS "b_{{ reading.name }}", for_either({{ credit }}) AS "t_{{ reading.name }}",
         {% endfor %}
     FROM asked_credits
@@ -21,9 +21,8 @@ GROUP BY ALL;
 SELECT '', 0, 0, [0.0]::DOUBLE[] WHERE false
 {% for reading in readings if reading.apart %}
 UNION ALL
-SELECT '{{ reading.name }}', metric, pair, sums(greatest("{{ reading.name }}", 0), coalesce(abs("{{ reading.name }}"), 0))
-FROM asked_credits
-WHERE settled AND ({{ reading.apart }})
+SELECT '{{ reading.name }}', metric, pair, sums(greatest(own, 0), abs(own))
+FROM (SELECT *, coalesce("{{ reading.name }}", credit, 0) AS own FROM asked_credits WHERE settled AND ({{ reading.apart }}))
 GROUP BY ALL
 {% endfor %};
 

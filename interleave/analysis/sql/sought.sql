@@ -1,12 +1,8 @@
--- Step 2, for a group of files: what their pages must be read for, because no earlier report has kept the answer.
+-- Step 2, for a group of files: what events ask of their pages. A file is left out if all its answers were kept.
 
-CREATE TEMP TABLE sought AS
-SELECT *, row_number() OVER (PARTITION BY place) = 1 AS is_first_sought
-FROM (
-    SELECT DISTINCT page AS place, item, reported
-    FROM named
-    ANTI JOIN finds ON page = finds.place AND named.item = finds.item AND named.reported = finds.reported
-);
-
-SELECT DISTINCT file_of(place) FROM shapes;
-SELECT DISTINCT file_of(place) FROM sought;
+SELECT DISTINCT file_of(page) AS file, row_of(page)::INTEGER AS row, item, reported
+FROM named
+{% if kept %}
+WHERE file_of(page) IN (SELECT file_of(page) FROM named ANTI JOIN (SELECT *, place AS page FROM finds) USING (page, item, reported))
+{% endif %}
+ORDER BY file, row;

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import accumulate, groupby
-from operator import add
+from operator import add, or_
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -59,7 +59,7 @@ class Credited(Struct, frozen=True, kw_only=True):
     span: Span
     whole: Summary
     partitions: list[Tables]
-    sampled: list[Parquet]
+    samples: dict[int, Parquet]
 
     @property
     def tables(self) -> Tables:
@@ -101,44 +101,41 @@ def credit(db: Database, job: Crediting, run: Run, scratch: Folder) -> Credited:
     for kind in ("aliases", "drops"):
         read_records(db, kind, kind, job.files_of(kind))
     job = replace(job, persons=Persons.of(db))
-    each, sampled = _in_one_place(db, job) if job.count == 1 else _in_partitions(job, run, scratch)
-    hours = reduce(add, each(_hours))
-    span = find_span(
-        experiment,
-        list(hours.by_hour("impressions").values()),
-        lambda *which: reduce(add, each(partial(_first, *which))),
-    )
+    each, samples = _in_one_place(db, job) if job.count == 1 else _in_partitions(job, run, scratch)
+    span = Span()
     if experiment.end:
+        hours = list(reduce(add, each(_hours)).by_hour("impressions").values())
+        span = find_span(experiment, hours, lambda *which: reduce(add, each(partial(_first, *which))))
         job = replace(job, persons=Persons.of(db, _last_alias(experiment, span)))
     summaries, partitions = zip(*each(partial(_credit_persons, job, span)))
-    whole = reduce(add, summaries, hours + _drops(db, experiment, span))
-    return Credited(log=log, span=span, whole=whole, partitions=list(partitions), sampled=sampled)
+    whole = reduce(add, summaries, _drops(db, experiment, span))
+    return Credited(log=log, span=span, whole=whole, partitions=list(partitions), samples=samples)
 
 
 Each = Callable[[Callable[[Database], Any]], Iterable[Any]]
 
 
-def _in_one_place(db: Database, job: Crediting) -> tuple[Each, list[Parquet]]:
+def _in_one_place(db: Database, job: Crediting) -> tuple[Each, dict[int, Parquet]]:
     _name_events(db, job)
-    sampled = match(db, job.experiment, job.log, job.log.of("impressions"))
+    samples = match(db, job.experiment, job.log, job.log.of("impressions"))
     db.run("matched", {"in_one_place": True})
     db.run("distinct")
-    return lambda step: [step(db)], sampled
+    return lambda step: [step(db)], samples
 
 
-def _in_partitions(job: Crediting, run: Run, scratch: Folder) -> tuple[Each, list[Parquet]]:
+def _in_partitions(job: Crediting, run: Run, scratch: Folder) -> tuple[Each, dict[int, Parquet]]:
     files = job.log.of("impressions")
     # A new file changes only the last group, so the others find what was kept for them.
     before = dict(zip(files, accumulate((file.rows for file in files.values()), initial=0)))
     size = min(PARTITION_ROWS // 2, math.ceil(job.log.rows("impressions") / 2) or 1)
     groups = [list(numbers) for _, numbers in groupby(files, lambda number: before[number] // size)] or [[]]
     [(named, unmatched)] = run(partial(_send_events, job, scratch), [groups])
-    routed, sampled = zip(*run(partial(_send_matches, job, scratch), list(zip(groups, named))))
+    routed, samples = zip(*run(partial(_send_matches, job, scratch), list(zip(groups, named))))
     inputs = [
         {name: [file for sent in routed for file in sent[name][number]] for name in routed[0]} | {"unmatched": events}
         for number, events in enumerate(unmatched)
     ]
-    return lambda step: run(partial(_on_partition, job, step), inputs), [file for each in sampled for file in each]
+    return lambda step: run(partial(_on_partition, job, step), inputs), reduce(or_, samples)
 
 
 def _name_events(db: Database, job: Crediting) -> None:
@@ -160,13 +157,15 @@ def _send_events(job: Crediting, scratch: Folder, groups: list[list[int]]) -> tu
 
 def _send_matches(
     job: Crediting, scratch: Folder, task: tuple[list[int], list[Parquet]]
-) -> tuple[dict[str, list[list[Parquet]]], list[Parquet]]:
+) -> tuple[dict[str, list[list[Parquet]]], dict[int, Parquet]]:
     numbers, named = task
     with job.database({"named": named}) as db:
-        sampled = match(db, job.experiment, job.log, {at: job.log.files["impressions"][at] for at in numbers})
+        files = {at: job.log.files["impressions"][at] for at in numbers}
+        read_records(db, "impressions", "impressions", files)
+        samples = match(db, job.experiment, job.log, files)
         db.run("matched", {"in_one_place": False})
         tables = ["visits", "touches", "touched_slots", *["touched_pages"] * bool(db.shape["by_page"])]
-        return {table: _to_persons(db, job, table, scratch) for table in tables}, sampled
+        return {table: _to_persons(db, job, table, scratch) for table in tables}, samples
 
 
 def _to_persons(db: Database, job: Crediting, table: str, scratch: Folder) -> list[list[Parquet]]:
@@ -221,7 +220,7 @@ def _credit_persons(job: Crediting, span: Span, db: Database) -> tuple[Summary, 
     tables = {
         name: [write_table(db, f"SELECT {columns} FROM {name}", job.keep)] for name, columns in kept.items() if job.keep
     }
-    return _accounts(*db.results("accounts")), tables
+    return _hours(db) + _accounts(*db.results("accounts")), tables
 
 
 def _uses(experiment: Experiment, span: Span) -> pa.Table:

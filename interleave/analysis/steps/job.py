@@ -36,7 +36,9 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def set_up(self, db: Database) -> None:
         """Make the views `asked_pages` and `asked_credits`."""
-        question = self.question
+        if db.subject is self:
+            return
+        db.subject, question = self, self.question
         db.shape |= {
             "filters": question.filters.keys(),
             "conditions": len(question.where),

@@ -1,19 +1,18 @@
 """Step 4, for all partitions at once: the queries, segments, units and impressions that a report lists."""
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
-import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 
 from interleave.analysis.database import Database
-from interleave.analysis.files import read_records, read_tables
 from interleave.analysis.question import IN_ORDER
 from interleave.analysis.steps.credited import Credited
 from interleave.analysis.steps.job import Job
-from interleave.analysis.steps.matching import RECORD, numbered
-from interleave.records import Impression, decode
+from interleave.log.columns import conform, read_columns, to_records
+from interleave.records import Impression
 from interleave.stats import Sums
 
 EXAMPLES = 10
@@ -93,7 +92,7 @@ def listed(job: Job, credited: Credited, db: Database) -> Listed:
     sample = list(dict.fromkeys(first + [place for rows in judged for place in _fitting(rows)]))
     shown = {pair: dict(examples).get(pair, []) + first[:EXAMPLES] for pair in range(len(job.experiment.pairs))}
     shown = {pair: list(dict.fromkeys(places))[:EXAMPLES] for pair, places in shown.items()}
-    pages = impressions_at(db, credited, [*sample, *(place for each in shown.values() for place in each)])
+    pages = impressions_at(credited, [*sample, *(place for each in shown.values() for place in each)])
     return Listed(
         examples={pair: [pages[place] for place in places] for pair, places in shown.items()},
         sample=[pages[place] for place in sample],
@@ -106,7 +105,7 @@ def newest(job: Job, credited: Credited, db: Database) -> list[Impression]:
         return []
     job.set_up(db)
     places = [place for (place,) in db.run("newest", newest=job.question.newest).fetchall()]
-    return list(map(impressions_at(db, credited, places).__getitem__, places))
+    return list(map(impressions_at(credited, places).__getitem__, places))
 
 
 def segments(job: Job, pair: int | None, db: Database) -> Segments:
@@ -128,25 +127,18 @@ def segments(job: Job, pair: int | None, db: Database) -> Segments:
     return Segments(among, found, rows or [])
 
 
-def impressions_at(db: Database, credited: Credited, places: Iterable[int]) -> dict[int, Impression]:
-    """The kept sample comes first, since a file of the log is only read whole."""
-    files, found, wanted = credited.log.of("impressions"), dict[int, Impression](), set(places)
-
-    def take(records: str) -> None:
-        db.connection.register("wanted", pa.table({"place": pa.array(wanted - found.keys(), pa.int64())}))
-        # Sorting gathers the rows, where `to_json` would else go through the lists of all their neighbours.
-        chosen = f"SELECT place, {records} SEMI JOIN wanted USING (place) ORDER BY place"
-        rows = db.connection.execute(f"SELECT place, to_json(record) FROM ({chosen})").fetchall()
-        found.update((place, decode(record, Impression)) for place, record in rows)
-
-    if wanted and credited.sampled:
-        read_tables(db, {"kept_sample": credited.sampled})
-        db.connection.register("files", numbered(files))
-        kept = "SELECT place_of(number, row) AS place, record FROM kept_sample JOIN files USING (checksum)"
-        take(f"record::JSON AS record FROM ({kept})")
-    if numbers := sorted({place >> 32 for place in wanted - found.keys()}):
-        read_records(db, "looked_up", "impressions", {number: files[number] for number in numbers})
-        take(f"{RECORD} AS record FROM looked_up")
+def impressions_at(credited: Credited, places: Iterable[int]) -> dict[int, Impression]:
+    """A file's kept sample comes first, since the file itself is only read whole."""
+    found: dict[int, Impression] = {}
+    for number, group in groupby(sorted(set(places)), lambda place: place >> 32):
+        rows = [place - (number << 32) for place in group]
+        sample = read_columns(credited.samples[number].content()) if number in credited.samples else None
+        if sample and not (within := pc.index_in(rows, sample["row"])).null_count:
+            pages = sample.drop_columns("row").take(within)
+        else:
+            pages = read_columns(credited.log.files["impressions"][number].content()).take(rows)
+        records = to_records("impressions", conform("impressions", pages))
+        found.update(((number << 32) + row, record) for row, record in zip(rows, records))
     return found
 
 

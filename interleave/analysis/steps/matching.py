@@ -1,63 +1,67 @@
-"""Step 2: each event finds its slot. It alone reads all rankings, so what it finds is kept for the next report."""
+"""Step 2: each event finds its slot. It alone reads all rankings, so what it finds is kept for the next report.
+
+Arrow reads a file and takes the rows that events name, since DuckDB would work through the lists of all the others too.
+"""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
 from interleave.analysis.database import VERSION, Database
-from interleave.analysis.files import DamagedFile, Parquet, ParquetLog, Shelf, read_records, read_tables, write_table
+from interleave.analysis.files import Parquet, ParquetLog, Shelf, is_sound, read_numbered, write_table
 from interleave.analysis.steps.rules import multileaved_slots
 from interleave.analysis.steps.setup import rankings_each
 from interleave.crediting.audit import audit
 from interleave.experiment import Experiment
+from interleave.log.columns import SCHEMAS, from_parquet, read_columns, to_parquet
+from interleave.log.folders import Folder
 from interleave.mixing import METHODS
-from interleave.records import Impression
 from interleave.stats.shares import EXPOSURE_POSITIONS
 
-RECORD = "struct_pack({})".format(", ".join(f'"{name}"' for name in Impression.__struct_fields__))
-_KEPT = ("shapes", "finds", "slots", "sampled")
 _SAMPLED_KEYS = 2**32 // 64
 
 
 class Matched(Struct, frozen=True):
-    version: str
-    tables: dict[str, Parquet]
+    """Of one file of impressions. The `sample` holds those with the lowest keys, which spares most reports the file."""
+
+    shapes: Parquet
+    finds: Parquet
+    sample: Parquet | None
+
+    @property
+    def files(self) -> list[Parquet]:
+        return [self.shapes, self.finds, *filter(None, [self.sample])]
 
 
-def match(db: Database, experiment: Experiment, log: ParquetLog, files: Mapping[int, Parquet]) -> list[Parquet]:
-    """For these files of impressions and the view `named`. Returns the file of `sampled` pages, if it is kept."""
-    shelf = Shelf(log.cache / "matched" / str(min(files, default=0)))
-    read_records(db, "impressions", "impressions", files)
-    db.connection.register("files", numbered(files))
-    kept = _read_kept(db, shelf) if log.keeps else {}
-    db.run("kept", {"earlier": kept})
-    known, sought = ({number for (number,) in rows} for rows in db.results("sought"))
-    new = [number for number, file in files.items() if file.rows and number not in known]
-    if unread := {number: files[number] for number in sorted({*new, *sought})}:
-        read_records(db, "unread", "impressions", unread)
-        _read_pages(db, experiment, new, _SAMPLED_KEYS * log.keeps)
-        if log.keeps:
-            kept = {name: write_table(db, _by_checksum(name), shelf.folder) for name in _KEPT}
-            shelf.replace(Matched(VERSION, kept))
-    return [kept["sampled"]] if kept else []
+def match(db: Database, experiment: Experiment, log: ParquetLog, files: Mapping[int, Parquet]) -> dict[int, Parquet]:
+    """Make the views `shapes` and `finds`, for these files and the view `named`. Returns the samples that are kept."""
+    shelf = Shelf(log.cache / "matched" / str(min(files, default=0)) if log.keeps else Folder.at(db.folder / "matched"))
+    kept = (shelf.read(dict[str, dict[str, Matched]]) or {}).get(VERSION, {})  # by checksum, as numbers may change
+    found = {at: each for at, file in files.items() if (each := kept.get(file.checksum)) and is_sound(db, *each.files)}
+    if found:
+        read_numbered(db, "finds", {number: each.finds for number, each in found.items()})
+    sought = db.rows("sought", {"kept": bool(found)}).to_arrow_table()
+    numbers = sought["file"].to_numpy()
+    unread = sorted(files.keys() - found.keys() | set(np.unique(numbers).tolist())) if files else [0]
+    for number in unread:
+        pages = from_parquet("impressions", files[number].content()) if files else SCHEMAS["impressions"].empty_table()
+        finds = _finds(db, experiment, pages, sought[slice(*np.searchsorted(numbers, [number, number + 1]))], shelf)
+        if earlier := found.get(number):
+            found[number] = Matched(earlier.shapes, finds, earlier.sample)
+        else:
+            shapes = _shapes(db, experiment, pages, shelf)
+            found[number] = Matched(shapes, finds, _sample(pages, shapes) if log.keeps else None)
+    if log.keeps and files and unread:
+        kept = {files[number].checksum: each for number, each in found.items()}
+        shelf.replace({VERSION: kept}, [file for each in found.values() for file in each.files])
+    read_numbered(db, "shapes", {number: each.shapes for number, each in found.items()})
+    read_numbered(db, "finds", {number: each.finds for number, each in found.items()})
+    return {number: each.sample for number, each in found.items() if each.sample}
 
 
-def numbered(files: Mapping[int, Parquet]) -> pa.Table:
-    checksums = pa.array([file.checksum for file in files.values()], pa.string())
-    return pa.table({"number": pa.array(files, pa.int64()), "checksum": checksums})
-
-
-def _read_kept(db: Database, shelf: Shelf) -> dict[str, Parquet]:
-    if (earlier := shelf.read(Matched)) and earlier.version == VERSION:
-        with suppress(DamagedFile):
-            read_tables(db, {f"kept_{name}": [file] for name, file in earlier.tables.items()})
-            return earlier.tables
-    return {}
-
-
-def _read_pages(db: Database, experiment: Experiment, new: list[int], sampled_keys: int) -> None:
+def _shapes(db: Database, experiment: Experiment, pages: pa.Table, shelf: Shelf) -> Parquet:
     method = METHODS[experiment.method]
     shape = {
         "sides": range(1, rankings_each(experiment) + 1),
@@ -65,14 +69,22 @@ def _read_pages(db: Database, experiment: Experiment, new: list[int], sampled_ke
         "even_teams": not (experiment.multileaved or method.whole_pages)
         and audit(method.name, "team", size=3).unbiased,
         "deep": method.deep,
-        "record": RECORD,
     }
-    db.run("slots", shape, new_files=[-1, *new], sampled_keys=sampled_keys)
-    if experiment.multileaved:
-        db.connection.from_arrow(multileaved_slots(db, experiment)).insert_into("slots")
+    db.connection.register("unread", pages.append_column("row", pa.array(np.arange(len(pages), dtype=np.int32))))
+    return write_table(db, db.query("shapes", shape), shelf.folder)
 
 
-def _by_checksum(table: str) -> str:
-    """Two files may be the same, and are then kept once."""
-    return f"""SELECT checksum, row_of(place)::INTEGER AS row, {table}.* EXCLUDE (place) FROM {table}
-        JOIN (SELECT checksum, min(number) AS number FROM files GROUP BY ALL) ON file_of(place) = number"""
+def _finds(db: Database, experiment: Experiment, pages: pa.Table, sought: pa.Table, shelf: Shelf) -> Parquet:
+    taken = pages.take(sought["row"])
+    db.connection.register("unread", pa.table(taken.columns + sought.columns, taken.column_names + sought.column_names))
+    if not experiment.multileaved:
+        return write_table(db, db.query("finds"), shelf.folder)
+    db.connection.register("unread", multileaved_slots(db.rows("finds").to_arrow_table(), pages, experiment))
+    return write_table(db, "FROM unread", shelf.folder)
+
+
+def _sample(pages: pa.Table, shapes: Parquet) -> Parquet:
+    keys = read_columns(shapes.content(), ["row", "key"])
+    rows = keys["row"].filter(keys["key"].to_numpy() < _SAMPLED_KEYS)
+    content = to_parquet(pages.take(rows).append_column("row", rows))
+    return Parquet.written(shapes.folder, f"sample-{shapes.name}", content, len(rows))

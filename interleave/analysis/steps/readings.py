@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interleave.analysis.verdict.crowding import TAKEN
 from interleave.analysis.verdict.doubts import DOUBTS, Doubt
@@ -12,7 +13,10 @@ from interleave.experiment import Experiment
 
 
 class Reading(Struct, frozen=True):
-    """A column of credit. `rule` is a key of `rules_of`, and the SQL is that of a `Doubt`."""
+    """A column of credit. `rule` is a key of `rules_of`, and the SQL is that of a `Doubt`.
+
+    Its `base` is the first reading that credits the same events in the same way, so that this is worked out once.
+    """
 
     name: str
     rule: str = "credit"
@@ -21,6 +25,7 @@ class Reading(Struct, frozen=True):
     weight: str = ""
     adds: str = ""
     apart: str = ""
+    base: str = ""
 
 
 def rules_of(experiment: Experiment, other_rule: str | None) -> dict[str, Rule]:
@@ -35,7 +40,12 @@ def readings_of(experiment: Experiment, other_rule: str | None) -> list[Reading]
         readings.append(Reading("by_value", transformed=False))
     if needs_engagement(experiment):
         readings.append(Reading("engaged", adds="sign * lone"))
-    return readings + [reading for name in DOUBTS for reading in _of_doubt(DOUBTS[name])]
+    readings += [reading for name in DOUBTS for reading in _of_doubt(DOUBTS[name])]
+    first: dict[object, str] = {}
+    return [
+        replace(each, base=first.setdefault((each.rule, each.transformed, each.events, each.weight), each.name))
+        for each in readings
+    ]
 
 
 def needs_engagement(experiment: Experiment) -> bool:

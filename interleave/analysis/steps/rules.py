@@ -1,8 +1,9 @@
 """Where the SQL asks Python: for a rule's credit, and for the slots of a multileave."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from interleave.analysis.database import Database
@@ -11,9 +12,15 @@ from interleave.crediting import Duel, Rule, Slot
 from interleave.crediting.arrays import summed_rule
 from interleave.crediting.duel import Circumstances
 from interleave.experiment import Experiment
+from interleave.log.columns import to_records
 from interleave.records import Impression
 
 _ROWS_AT_ONCE = 2_048
+_SLOT = pa.schema(
+    {"meeting": "int8", "team": "int8", "contested": "bool"}
+    | dict.fromkeys(("rank_a", "rank_b", "rival_a", "rival_b"), "int16")
+    | {"lone": "int8"}
+)
 
 
 def impression_of(row: Mapping[str, Any]) -> Impression:
@@ -32,7 +39,7 @@ def slot_answers(kinds: pa.Table, rules: Mapping[str, Rule]) -> pa.Table:
 
 def page_answers(db: Database, experiment: Experiment, rules: Mapping[str, Rule]) -> pa.Table:
     """The credit of each page with events, under each reading whose rule needs the whole page."""
-    readings = [each for each in db.shape["readings"] if each.rule in db.shape["by_page"]]
+    readings = [each for each in db.shape["bases"] if each.rule in db.shape["by_page"]]
     keys = [("page", pa.int64()), ("metric", pa.int8()), ("meeting", pa.int8())]
     schema = pa.schema([*keys, *((each.name, pa.float64()) for each in readings)])
 
@@ -49,29 +56,29 @@ def page_answers(db: Database, experiment: Experiment, rules: Mapping[str, Rule]
                 known[rule, *scales] = rules[rule](duel, clicks, given) if counts else None
             yield [row["place"], row["metric"], number, *map(known.get, asked)]
 
-    return _for_each_page(db, "page_scales", answers, schema)
-
-
-def multileaved_slots(db: Database, experiment: Experiment) -> pa.Table:
-    """The rows of the table `slots` for `new_slots`. A pair's rival comes from drafting the page again."""
-
-    def slots(row: dict[str, Any]) -> Iterator[list[Any]]:
-        mix = impression_of(row).mix(experiment)
-        for number, pair in enumerate(meetings(experiment)):
-            duel = Duel(mix, *pair)
-            for at in row["slots"]:
-                slot, lone = duel.slot(at), duel.lone_filler(at)
-                yield [row["place"], at, number, slot.team, slot.contested, *slot.ranks, *slot.rival_ranks, lone]
-
-    schema = db.connection.table("slots").limit(0).to_arrow_table().schema
-    return _for_each_page(db, "page_slots", slots, schema)
-
-
-def _for_each_page(
-    db: Database, query: str, rows_of: Callable[[dict[str, Any]], Iterator[list[Any]]], schema: pa.Schema
-) -> pa.Table:
     tables = [schema.empty_table()]
-    for batch in db.rows(query).to_arrow_reader(_ROWS_AT_ONCE):
-        if rows := [row for page in batch.to_pylist(maps_as_pydicts="strict") for row in rows_of(page)]:
-            tables.append(pa.table(list(map(list, zip(*rows))), schema=schema))
+    for batch in db.rows("page_scales").to_arrow_reader(_ROWS_AT_ONCE):
+        tables.append(
+            _table([row for page in batch.to_pylist(maps_as_pydicts="strict") for row in answers(page)], schema)
+        )
     return pa.concat_tables(tables)
+
+
+def multileaved_slots(finds: pa.Table, pages: pa.Table, experiment: Experiment) -> pa.Table:
+    """Each find in these pages once for each pair, with its slot. A pair's rival comes from drafting the page again."""
+    tables, pairs = [_SLOT.empty_table()], meetings(experiment)
+    for batch in finds.to_batches(_ROWS_AT_ONCE):
+        rows: list[tuple[Any, ...]] = []
+        for page, at in zip(to_records("impressions", pages.take(batch["row"])), batch["slot"].to_pylist()):
+            mix = page.mix(experiment)
+            for number, pair in enumerate(pairs):
+                slot = (duel := Duel(mix, *pair)).slot(at) if at else Slot(0, 0, False, (None, None), (None, None))
+                lone = duel.lone_filler(at) if at else 0
+                rows.append((number, slot.team, slot.contested, *slot.ranks, *slot.rival_ranks, lone))
+        tables.append(_table(rows, _SLOT))
+    each = finds.take(np.arange(len(finds)).repeat(len(pairs)))
+    return pa.table(each.columns + pa.concat_tables(tables).columns, each.column_names + _SLOT.names)
+
+
+def _table(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
+    return pa.table(list(map(list, zip(*rows))), schema=schema) if rows else schema.empty_table()

@@ -20,7 +20,7 @@ from interleave.stats.shares import EXPOSURE_POSITIONS
 
 def set_up(db: Database, experiment: Experiment, other_rule: str | None = None) -> None:
     rules, measures = rules_of(experiment, other_rule), experiment.metrics + experiment.guardrails
-    types = [type for each in measures for type in each.types]
+    types, readings = [type for each in measures for type in each.types], readings_of(experiment, other_rule)
     db.shape |= {
         "planned_end": bool(experiment.end),
         "shared_types": len(set(types)) < len(types),
@@ -31,8 +31,11 @@ def set_up(db: Database, experiment: Experiment, other_rule: str | None = None) 
         "metrics": len(experiment.metrics),
         "measures": len(measures),
         "capped": bool(experiment.metrics[0].cap),
+        "highest": any(each.combine == "max" for each in experiment.metrics),
+        "transformed": any(each.transform for each in experiment.metrics),
         "engagement": needs_engagement(experiment),
-        "readings": readings_of(experiment, other_rule),
+        "readings": readings,
+        "bases": [each for each in readings if each.name == each.base],
         "by_page": [name for name, rule in rules.items() if not _is_summed(rule)],
         "by_sign": [name for name, rule in rules.items() if _is_summed(rule) and not rule.of_slot],
         "exclusions": ["unit" if each.unit else "span" for each in experiment.exclusions],

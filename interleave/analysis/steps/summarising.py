@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import reduce
+from itertools import compress
 from operator import add
 from typing import Any
 
@@ -56,13 +57,15 @@ def _traffic(job: Job, db: Database) -> Summary:
 
 def _preferences(job: Job, db: Database) -> Summary:
     look_seconds = max((job.end - job.start) / LOOKS, 1e-3)
+    own, *others = db.shape["readings"]
+    differing = [own, *compress(others, db.run("differing").fetchall()[0])]
     totals, apart, wins, periods, looks = db.results(
-        "preferences", start=job.start, look_seconds=look_seconds, looks=LOOKS
+        "preferences", {"readings": differing}, start=job.start, look_seconds=look_seconds, looks=LOOKS
     )
     summary = Summary()
-    for metric, pair, provisional, *readings in totals:
+    for metric, pair, provisional, *found in totals:
         summary.sums["provisional", metric, pair] = Sums(*provisional)
-        for reading, (sums, changed) in zip(db.shape["readings"], readings):
+        for reading, (sums, changed) in (dict.fromkeys(others, found[0]) | dict(zip(differing, found))).items():
             summary.sums[reading.name, metric, pair] = Sums(*sums)
             summary.counts["changed", reading.name, metric, pair] = changed or 0
     for name, metric, pair, sums in apart:
