@@ -112,7 +112,7 @@ def _parsed(text: str) -> list[duckdb.Statement]:
 
 @contextmanager
 def database(rows: int = FEW_ROWS) -> Iterator[Database]:
-    """It takes a thread for so many `rows`, up to one for each core. With fewer than FEW_ROWS, make only TEMP tables."""
+    """It takes a thread for so many `rows`, up to one for each core. Below FEW_ROWS, make only TEMP tables."""
     owner, folder = os.getpid(), mkdtemp(prefix="interleave-")
     threads = min(os.cpu_count() or 1, 1 + rows // ROWS_FOR_A_THREAD)
     own = _SETTINGS | {"threads": threads, "memory_limit": MEMORY, "temp_directory": folder}

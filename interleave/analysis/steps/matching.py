@@ -15,7 +15,7 @@ from interleave.analysis.steps.rules import multileaved_slots
 from interleave.analysis.steps.setup import rankings_each
 from interleave.crediting.audit import audit
 from interleave.experiment import Experiment
-from interleave.log.columns import SCHEMAS, from_parquet, read_columns, to_parquet
+from interleave.log.columns import SCHEMAS, from_parquet, to_parquet
 from interleave.log.folders import Folder
 from interleave.mixing import METHODS
 from interleave.stats.shares import EXPOSURE_POSITIONS
@@ -52,7 +52,7 @@ def match(db: Database, experiment: Experiment, log: ParquetLog, files: Mapping[
             found[number] = Matched(earlier.shapes, finds, earlier.sample)
         else:
             shapes = _shapes(db, experiment, pages, shelf)
-            found[number] = Matched(shapes, finds, _sample(pages, shapes) if log.keeps else None)
+            found[number] = Matched(shapes, finds, _sample(db, pages, shapes) if log.keeps else None)
     if log.keeps and files and unread:
         kept = {files[number].checksum: each for number, each in found.items()}
         shelf.replace({VERSION: kept}, [file for each in found.values() for file in each.files])
@@ -83,8 +83,8 @@ def _finds(db: Database, experiment: Experiment, pages: pa.Table, sought: pa.Tab
     return write_table(db, "FROM unread", shelf.folder)
 
 
-def _sample(pages: pa.Table, shapes: Parquet) -> Parquet:
-    keys = read_columns(shapes.content(), ["row", "key"])
-    rows = keys["row"].filter(keys["key"].to_numpy() < _SAMPLED_KEYS)
+def _sample(db: Database, pages: pa.Table, shapes: Parquet) -> Parquet:
+    read_numbered(db, "shapes", {0: shapes})
+    rows = db.connection.sql(f"SELECT row FROM shapes WHERE key < {_SAMPLED_KEYS}").to_arrow_table()["row"]
     content = to_parquet(pages.take(rows).append_column("row", rows))
     return Parquet.written(shapes.folder, f"sample-{shapes.name}", content, len(rows))
