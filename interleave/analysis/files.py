@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, TypeVar
@@ -124,7 +123,7 @@ def write_parts(db: Database, query: str, count: int, folder: Folder) -> list[li
     return parts
 
 
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false"
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
 
 
 def _moved(path: Path, folder: Folder, rows: int) -> Parquet:
@@ -166,7 +165,7 @@ class Shelf:
         with suppress(FileNotFoundError, msgspec.DecodeError):
             written, _, content = self.folder.read("index").partition(b"\n")
             if written == checksum(content).encode():
-                return msgspec.msgpack.decode(content, type=type, dec_hook=lambda _, scheme: _file_system(scheme))
+                return msgspec.msgpack.decode(content, type=type, dec_hook=self._file_system)
         return None
 
     def replace(self, value: Any, still_named: Iterable[Parquet] = ()) -> None:
@@ -175,7 +174,5 @@ class Shelf:
         for name in self._earlier - {file.name for file in still_named}:
             self.folder.delete(name)
 
-
-@cache
-def _file_system(scheme: str) -> fs.FileSystem:
-    return Folder.at("s3://any" if scheme == "s3" else ".").system
+    def _file_system(self, _: type, scheme: str) -> fs.FileSystem:
+        return fs.LocalFileSystem() if scheme == "local" else self.folder.system

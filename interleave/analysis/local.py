@@ -17,12 +17,12 @@ from interleave.base.errors import InputError
 from interleave.experiment import Experiment
 from interleave.log.columns import from_records, to_parquet
 from interleave.log.folders import Folder
-from interleave.records import KINDS, Impression, Record
+from interleave.records import KINDS, PREVIEW, Impression, Record
 
 FILE_BYTES = 32 * 2**20  # of records in memory
 _RECORDS_AT_ONCE = 2_000  # few enough to stay in the processor's cache
 
-# Of the two kinds of events this gives the experiment's own, which comes later in KINDS.
+# Where two kinds share a type, this gives the later in KINDS: the experiment's own events, and real pages.
 _KIND_OF = {record_type: kind for kind, record_type in KINDS.items()}
 
 
@@ -46,10 +46,11 @@ def as_tables(records: Iterator[Record]) -> Iterator[tuple[str, pa.Table]]:
 
 @collector_paused()
 def _by_kind(records: Iterable[Record]) -> list[tuple[str, pa.Table]]:
-    by_type = defaultdict(list)
+    by_kind = defaultdict(list)
     for record in records:
-        by_type[type(record)].append(record)
-    return [(_KIND_OF[type_], from_records(_KIND_OF[type_], each)) for type_, each in by_type.items()]
+        is_preview = type(record) is Impression and record.id.startswith(PREVIEW)
+        by_kind["previews" if is_preview else _KIND_OF[type(record)]].append(record)
+    return [(kind, from_records(kind, each)) for kind, each in by_kind.items()]
 
 
 @contextmanager

@@ -3,14 +3,15 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from interleave.analysis import analyze
-from interleave.analysis.engine import report_on
+from interleave.analysis.engine import analysis_of, report_on
 from interleave.analysis.local import local_log
 from interleave.exclusions import NewExclusion
 from interleave.experiment import DAY
 from interleave.log.columns import from_records
-from interleave.records import FORMAT, Alias, Drops
+from interleave.records import FORMAT, PREVIEW, Alias, Drops
 from tests.analysis.untidy_logs import GUARDRAILS, METRICS, untidy_log
 from tests.traffic import START, event, experiment, impression
 
@@ -98,3 +99,38 @@ def test_refusals_are_counted_by_cause():
     report = analyze(SHOP, [*drops, Drops(FORMAT, "3", START, impressions=1)])
     found = [(each.records, each.cause, each.count) for each in report.accounting.refused]
     assert found == [("events", "bad position", 4), ("impressions", "not given", 1)]
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_previews_events_reach_nothing_but_the_accounting(partitions):
+    real = clicked("ann", "bob") | {"site_events": [order("ann")], "aliases": [Alias(FORMAT, "tess", "staff", START)]}
+    made = [impression(SHOP, unit, ["ab", "ba"], "p", START - DAY)[0] for unit in ("tess", "ann")]
+    pages = [replace(made[0], id=PREVIEW + made[0].id, search_id="s1"), made[1]]  # a stale client sends no prefix
+    later = START + 5 * DAY
+    events = [event(page, "b", later) for page in [*pages, replace(made[1], id=f"{PREVIEW}lost")]]
+    events.append(event(None, "b", later, "by search", search_id="s1"))
+    orders = [order(unit, 5 * DAY) for unit in ("tess", "staff")]
+    both = real | {"previews": pages, "events": real["events"] + events, "site_events": real["site_events"] + orders}
+    with local_log((kind, from_records(kind, records)) for kind, records in real.items()) as files:
+        expected = report_on(SHOP, files)
+    with local_log((kind, from_records(kind, records)) for kind, records in both.items()) as files:
+        found = report_on(SHOP, files, partitions=partitions)
+    assert causes(found) == causes(expected) | {"of_previews": 6}
+    assert replace(found, accounting=expected.accounting) == expected
+
+
+def test_a_previews_page_among_records_is_no_impression():
+    page = impression(SHOP, "tess", ["ab", "ba"])[0]
+    report = analyze(SHOP, [page := replace(page, id=PREVIEW + page.id), event(page, "b")])
+    assert (report.counts.impressions, causes(report)) == (0, {"of_previews": 1})
+
+
+@pytest.mark.parametrize(
+    ("previewed", "refused", "excused"), [(-9, -5, True), (-9, 5, False), (-3, -5, False), (None, -5, False)]
+)
+def test_what_is_refused_while_only_previews_run_casts_no_doubt(previewed, refused, excused):
+    log = clicked("ann") | {"drops": [Drops(FORMAT, "1", START + refused, events=2, cause="bad item", type="click")]}
+    log["previews"] = [impression(SHOP, "tess", ["ab", "ba"], time=START + previewed)[0]] if previewed else []
+    tables = ((kind, from_records(kind, records)) for kind, records in log.items())
+    with local_log(tables) as files, analysis_of(SHOP, files) as analysis:
+        assert analysis.credited.whole.counted_by("refused") == {("events", "bad item", "click", excused): 2}

@@ -4,7 +4,9 @@
 SELECT IF(excluded AND status <> 'after_end', 'excluded', status), count(*), sum(copies - 1)
 FROM credited_events
 WHERE once AND (NOT is_site OR status NOT IN ('of_unknown_units', 'after_end'))
-GROUP BY ALL;
+GROUP BY ALL
+UNION ALL
+SELECT 'of_previews', count(*), 0 FROM unmatched WHERE of_preview;
 
 -- By the hour: events, and the pages that have some or show a fault.
 SELECT 'events', period(time, 3600), count(*), min(time), max(time) FROM credited_events GROUP BY ALL

@@ -2,7 +2,10 @@
 
 {% from "scope.sql" import is_excluded %}
 
-SELECT cause, type, {{ is_excluded(exclusions, "span") }}, sum(impressions), sum(events)
+SELECT cause, type,
+    -- What was refused while only previews ran is a tester's.
+    {{ is_excluded(exclusions, "span") }} OR time < $first_page AND time >= (SELECT coalesce(min(time), 'inf') FROM previews) AS excluded,
+    sum(impressions), sum(events)
 FROM (SELECT DISTINCT ON (id) * FROM drops ORDER BY id, place)
 WHERE time <= $last_close
-GROUP BY ALL;
+GROUP BY cause, type, excluded;

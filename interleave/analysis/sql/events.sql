@@ -15,7 +15,7 @@ WITH on_pages AS (
     {% endif %}
 )
 SELECT *, coalesce(alias_of, unit) AS person, time > coalesce(type_closes, $last_close) AS is_late
-FROM (SELECT * EXCLUDE (served), false AS is_site FROM on_pages UNION ALL BY NAME FROM unmatched)
+FROM (SELECT * EXCLUDE (served), false AS is_site FROM on_pages UNION ALL BY NAME FROM unmatched WHERE NOT of_preview)
 LEFT JOIN (SELECT unit, person AS alias_of FROM persons) USING (unit)
 LEFT JOIN (SELECT type, max(closes) AS type_closes FROM uses GROUP BY type) USING (type);
 

@@ -27,10 +27,30 @@ FROM met;
 
 CREATE TEMP VIEW named AS FROM joined WHERE page IS NOT NULL;
 
-CREATE TEMP VIEW unmatched AS
-SELECT stored, false AS is_site, id, type, item, time, value, unit, missing, by_search FROM joined WHERE page IS NULL
-UNION ALL
--- Of one id, the experiment's own event counts, so the site's come later.
-SELECT place + (1::BIGINT << 62), true, id, type, item, time, value, unit, false, false
-FROM site_events
-WHERE list_contains($event_types, type);
+{% if previews %}
+CREATE TEMP TABLE testers AS
+SELECT DISTINCT coalesce(person, unit) AS person FROM previews LEFT JOIN persons USING (unit);
+DELETE FROM testers WHERE person IN (
+    SELECT coalesce(person, unit) FROM impressions LEFT JOIN persons USING (unit) WHERE coalesce(person, unit) IN (FROM testers)
+);
+{% endif %}
+
+CREATE TEMP TABLE unmatched AS
+SELECT * EXCLUDE (person),
+    -- A preview's events name its page or its search, or a person who saw nothing else.
+    CASE WHEN missing AND NOT by_search AND starts_with(unit, $preview) THEN true
+    {% if previews %}
+         WHEN by_search THEN unit IN (SELECT search_id FROM previews WHERE search_id IS NOT NULL)
+         WHEN missing THEN unit IN (SELECT id FROM previews)
+         WHEN coalesce(person, unit) IN (FROM testers) THEN true
+    {% endif %}
+         ELSE false END AS of_preview
+FROM (
+    SELECT stored, false AS is_site, id, type, item, time, value, unit, missing, by_search FROM joined WHERE page IS NULL
+    UNION ALL
+    -- Of one id, the experiment's own event counts, so the site's come later.
+    SELECT place + (1::BIGINT << 62), true, id, type, item, time, value, unit, false, false
+    FROM site_events
+    WHERE list_contains($event_types, type)
+)
+LEFT JOIN persons USING (unit);

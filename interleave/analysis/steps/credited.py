@@ -30,7 +30,7 @@ from interleave.analysis.summary import Summary, times_of
 from interleave.analysis.verdict.doubts import CLOCK_ERROR, RETRY_SECONDS
 from interleave.experiment import Experiment
 from interleave.log.folders import Folder
-from interleave.records import SITE_KINDS
+from interleave.records import PREVIEW, SITE_KINDS
 
 T = TypeVar("T")
 Tables = dict[str, list[Parquet]]
@@ -82,7 +82,7 @@ class Crediting(Struct, frozen=True, kw_only=True):
 
     @contextmanager
     def database(self, tables: Tables) -> Iterator[Database]:
-        with database(PARTITION_ROWS) as db:
+        with database(min(PARTITION_ROWS, self.log.rows(*self.log.files))) as db:
             set_up(db, self.experiment, self.other_rule)
             read_tables(db, tables)
             if self.persons:
@@ -98,9 +98,9 @@ def partitions_for(log: ParquetLog) -> int:
 
 def credit(db: Database, job: Crediting, run: Run, scratch: Folder) -> Credited:
     experiment, log = job.experiment, job.log
-    for kind in ("aliases", "drops"):
-        read_records(db, kind, kind, job.files_of(kind))
-    job = replace(job, persons=Persons.of(db))
+    read_records(db, "aliases", "aliases", job.files_of("aliases"))
+    job = replace(job, persons=(persons := Persons.of(db)))
+    persons.register(db)
     each, samples = _in_one_place(db, job) if job.count == 1 else _in_partitions(job, run, scratch)
     span = Span()
     if experiment.end:
@@ -108,7 +108,8 @@ def credit(db: Database, job: Crediting, run: Run, scratch: Folder) -> Credited:
         span = find_span(experiment, hours, lambda *which: reduce(add, each(partial(_first, *which))))
         job = replace(job, persons=Persons.of(db, _last_alias(experiment, span)))
     summaries, partitions = zip(*each(partial(_credit_persons, job, span)))
-    whole = reduce(add, summaries, _drops(db, experiment, span))
+    whole = reduce(add, summaries)
+    whole += _drops(db, job, span, whole.time_span("impressions")[0] or math.inf)
     return Credited(log=log, span=span, whole=whole, partitions=list(partitions), samples=samples)
 
 
@@ -139,9 +140,10 @@ def _in_partitions(job: Crediting, run: Run, scratch: Folder) -> tuple[Each, dic
 
 
 def _name_events(db: Database, job: Crediting) -> None:
-    for kind in ("impressions", "events", "site_events"):
+    previews = bool(job.log.rows("previews"))
+    for kind in ("impressions", "events", "site_events", *["previews"] * previews):
         read_records(db, kind, kind, job.files_of(kind))
-    db.run("named", {"searches": db.has("events WHERE search_id IS NOT NULL")})
+    db.run("named", {"searches": db.has("events WHERE search_id IS NOT NULL"), "previews": previews}, preview=PREVIEW)
 
 
 def _send_events(job: Crediting, scratch: Folder, groups: list[list[int]]) -> tuple[list[list[Parquet]], ...]:
@@ -200,13 +202,13 @@ def _credit_persons(job: Crediting, span: Span, db: Database) -> tuple[Summary, 
     experiment, rules = job.experiment, rules_of(job.experiment, job.other_rule)
     measures = experiment.metrics + experiment.guardrails
     db.connection.register("uses", _uses(experiment, span))
-    if job.persons:
+    if job.persons and experiment.end:  # they are those of its last alias now
         job.persons.register(db)
     db.parameters |= {"cutoff": span.cutoff, "last_key": span.last_key, "last_close": span.closes(None)}
     db.parameters |= {"checks_close": span.closes(measures[0]), "most_keys": MOST_CONTEXT_KEYS}
     db.run("pages")
     shape = {
-        "by_unit": db.has("unmatched WHERE NOT missing"),
+        "by_unit": db.has("unmatched WHERE NOT missing AND NOT of_preview"),
         "searches": db.has("touches WHERE by_search"),
     }
     db.run("events", shape, click_delay=CLICK_DELAY, clock_error=CLOCK_ERROR, retry_seconds=RETRY_SECONDS)
@@ -253,10 +255,16 @@ def _accounts(
     return Summary(counts=counts, hours=times_of(hours))
 
 
-def _drops(db: Database, experiment: Experiment, span: Span) -> Summary:
+def _drops(db: Database, job: Crediting, span: Span, first_page: float) -> Summary:
+    if not job.log.rows("drops"):
+        return Summary()
+    for kind in ("drops", "previews"):
+        read_records(db, kind, kind, job.files_of(kind))
     counts: Counter[Any] = Counter()
-    closes = max(map(span.closes, experiment.metrics + experiment.guardrails))
-    for cause, type, excluded, impressions, events in db.run("drops", last_close=closes).fetchall():
+    closes = max(map(span.closes, job.experiment.metrics + job.experiment.guardrails))
+    for cause, type, excluded, impressions, events in db.run(
+        "drops", last_close=closes, first_page=first_page
+    ).fetchall():
         counts["refused", "impressions", cause or "", "", excluded] += impressions
         counts["refused", "events", cause or "", type or "", excluded] += events
     return Summary(counts=dict(+counts))
