@@ -7,26 +7,23 @@ Needs Linux and redis-server. Costs are CPU time in all of the service's process
 import argparse
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import httpx
-from generated_log import SPAN, json_lines, stretches
+from generated_log import SPAN
 from harness import cpu, redis_server
 
-from interleave.log import batches
 from interleave.records import SITE_KINDS
 from interleave_service.dashboard.overview import ROWS
 from interleave_service.launch import ServiceProcess
-from interleave_service.store import open_store
-from interleave_service.store.experiments import log_name
-from service import create, in_turn, log_requests, report, send, settled_cpu
+from service import create, fill, in_turn, log_batches, log_requests, report, send, settled_cpu
 
 SMALL = 1_000
 ROUNDS = 5
 REPEATS = 20  # of a cheap page, as the kernel counts CPU time in hundredths of a second
-NARROWED = {"a segment": "where=device:phone", "a query": "query=query+7", "the segments by device": "by=device"}
+NARROWED = {"the segments by device": "by=device", "a segment": "where=device:phone", "a query": "query=query+7"}
 
 
 @contextmanager
@@ -80,13 +77,7 @@ def measure_list(count: int) -> None:
 
 def measure_page(impressions: int) -> None:
     with quiet_service() as (service, url):
-        large = create(service, "large")
-        with closing(open_store(url)) as store:
-            for stretch in stretches(impressions, time.time() - SPAN - 8 * 86_400):  # so that all have settled
-                for kind, table in stretch.items():
-                    lines, log = json_lines(table, True), log_name(None if kind in SITE_KINDS else large, kind)
-                    for start in range(0, len(lines), 500):
-                        store.append(log, batches.pack_lines(lines[start : start + 500]))
+        fill(url, create(service, "large"), log_batches(impressions, time.time() - SPAN - 8 * 86_400))  # all settled
         size = f"{report(service, 'large')['counts']['impressions']:,}"
         settled_cpu(service)
         with quiet_service() as (other, _):
@@ -94,9 +85,7 @@ def measure_page(impressions: int) -> None:
             report(other, "small")
             pages = {f"{SMALL:,}": (other, "/experiments/small"), size: (service, "/experiments/large")}
             show(costs({f"the page of {shown}": (*page, shown) for shown, page in pages.items()}, REPEATS))
-        # Naming the first metric changes nothing in the report, but no stored one answers it.
-        cases = {"a report from facts": (service, "/v1/experiments/large/report?metric=click", "verdict")}
-        cases |= {name: (service, f"/experiments/large?{query}", 'id="summary"') for name, query in NARROWED.items()}
+        cases = {name: (service, f"/experiments/large?{query}", 'id="summary"') for name, query in NARROWED.items()}
         show(costs(cases, 1))
 
 

@@ -1,28 +1,23 @@
-"""The service on a real Redis: CPU per page, ingest, reports against the last release, idling, and latency.
+"""The service on a real Redis: CPU per page, ingest and idling.
 
-python benchmarks/service.py [--only mix|ingest|reports|idle|latency] [--impressions N]
-Needs Linux, redis-server and the repository's history.
+python benchmarks/service.py [--only mix|ingest|idle] [--impressions N]
+Needs Linux and redis-server.
 """
 
 import argparse
-import itertools
-import os
 import random
-import subprocess
 import sys
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import httpx
 import msgspec
 import redis
-import released
 import zstandard
 from generated_log import DEFINITION, SPAN, json_lines, stretches
 from harness import cpu, load, redis_server, request, running, tree
@@ -36,7 +31,6 @@ from interleave_service.launch import ServiceProcess, free_port
 from interleave_service.store import open_store
 from interleave_service.store.experiments import log_name
 
-FIRST = "ingest, archive and the first report"
 EMPTY_APP = """
 import sys, fastapi, uvicorn
 app = fastapi.FastAPI()
@@ -142,6 +136,21 @@ def log_requests(name: str, impressions: int, seed: int = 0) -> dict[str, list[b
     return requests
 
 
+def log_batches(impressions: int, start: float, seed: int = 0) -> Iterator[tuple[str, bytes]]:
+    """A generated log as a store holds it, in batches of 500 with their kind."""
+    for stretch in stretches(impressions, start, seed):
+        for kind, table in stretch.items():
+            lines = json_lines(table, True)
+            yield from ((kind, batches.pack_lines(lines[at : at + 500])) for at in range(0, len(lines), 500))
+
+
+def fill(url: str, experiment: Experiment, log: Iterable[tuple[str, bytes]]) -> None:
+    """Straight into the store, so that ingest takes no time."""
+    with closing(open_store(url)) as store:
+        for kind, batch in log:
+            store.append(log_name(None if kind in SITE_KINDS else experiment, kind), batch)
+
+
 def in_turn(requests: dict[str, list[bytes]]) -> list[bytes]:
     """The kinds mingled, as they would arrive."""
     placed = [(at / len(batches), each) for batches in requests.values() for at, each in enumerate(batches)]
@@ -160,66 +169,6 @@ def settled_cpu(service: ServiceProcess) -> float:
         time.sleep(1)
         before, now = now, cpu(service.pid)
     return now
-
-
-def warm_up(service: ServiceProcess) -> float:
-    """A small report pays for the imports, which do not grow with the log."""
-    send(service, in_turn(log_requests("warm", 100, seed=1)))
-    report(service, "warm")
-    return settled_cpu(service)
-
-
-def life_of_an_experiment(log: list[bytes], more: list[bytes]) -> tuple[dict[str, float], dict]:
-    """CPU seconds of each step in all of the service's processes, background work included, and the last report."""
-    costs = {}
-    with TemporaryDirectory() as archive, redis_server() as url:
-        with ServiceProcess(url, "--archive", archive) as service:
-            create(service, "warm"), create(service, "large")
-            spent = warm_up(service)
-
-            def step(name: str) -> None:
-                nonlocal spent
-                before, spent = spent, settled_cpu(service)
-                costs[name] = spent - before
-
-            ingest = -cpu(service.pid, alone=True)
-            send(service, log)
-            ingest += cpu(service.pid, alone=True)
-            command = [sys.executable, "-P", "-m", "interleave_service", "archive", "--store", url]
-            archiving = -sum(os.times()[2:4])
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            archiving += sum(os.times()[2:4])
-            report(service, "large")
-            step(FIRST)
-            costs |= {FIRST: costs[FIRST] + archiving, "  ingest": ingest, "  the archive command": archiving}
-            send(service, more)
-            last = report(service, "large")
-            step("10,000 more records and the next report")
-            report(service, "large", credit="paired")
-            step("under another rule")
-        with ServiceProcess(url, "--archive", archive) as service:
-            spent = warm_up(service)
-            send(service, more[-1:])  # or a stored report would do
-            report(service, "large")
-            step("after a restart")
-            costs["  with the start and the imports"] = spent
-    return costs, last
-
-
-def measure_reports(impressions: int) -> None:
-    log, more = in_turn(log_requests("large", impressions)), in_turn(log_requests("large", 7_100, seed=2))
-    with TemporaryDirectory() as folder:
-        environment = released.unpack(Path(folder))
-        if environment is None:
-            sys.exit(f"commit {released.COMMIT} is not in this copy's history")
-        with patch.dict(os.environ, environment):
-            before, old_report = life_of_an_experiment(log, more)
-    after, new_report = life_of_an_experiment(log, more)
-    for name, each in ((released.COMMIT, old_report), ("now", new_report)):
-        counts = each["counts"]
-        print(f"{name}: {counts['impressions']:,} impressions, {counts['events']:,} events, {each['preference']:.6f}")
-    for name, cost in after.items():
-        print(f"{name}: {cost:.2f} CPU s against {before[name]:.2f}; {before[name] / cost:.1f} times less")
 
 
 def measure_idle(impressions: int, seconds: float) -> None:
@@ -244,44 +193,18 @@ def measure_idle(impressions: int, seconds: float) -> None:
         print(f"50 running experiments, idle for {seconds:g} s: {(cpu(service.pid) - before) / seconds:.1%} of a core")
 
 
-def measure_latency(impressions: int) -> None:
-    """At about 1,200 pages a second, before and while a service compacts a log and reports on it for the first time."""
-    with TemporaryDirectory() as archive, redis_server() as url:
-        with ServiceProcess(url, "--archive", archive) as service:
-            experiment, pages = create(service, "large"), searches(create(service, "live").name)
-            usual = load(service.port, iter(pages * 3), b'"mixed"', pause=0.05)
-        with closing(open_store(url)) as store:
-            for stretch in stretches(impressions, time.time() - SPAN):
-                for kind, table in stretch.items():
-                    lines, log = json_lines(table, True), log_name(None if kind in SITE_KINDS else experiment, kind)
-                    for start in range(0, len(lines), 500):
-                        store.append(log, batches.pack_lines(lines[start : start + 500]))
-        with ServiceProcess(url, "--archive", archive) as service, ThreadPoolExecutor(1) as thread:
-            asked = thread.submit(report, service, "large")
-            meanwhile = itertools.takewhile(lambda _: not asked.done(), itertools.cycle(pages))
-            busy = load(service.port, meanwhile, b'"mixed"', pause=0.05)
-            size = asked.result()["counts"]["impressions"]
-    usual_p99, busy_p99 = (1000 * quantiles(each, n=100)[-1] for each in (usual, busy))
-    during = f"{busy_p99:.1f} ms during a report on {size:,} impressions"
-    print(f"p99 of /mix: {usual_p99:.1f} ms, and {during}; ratio {busy_p99 / usual_p99:.2f}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["mix", "ingest", "reports", "idle", "latency"])
-    parser.add_argument("--impressions", type=int, help="by default 400,000 for reports, else 5,000,000")
+    parser.add_argument("--only", choices=["mix", "ingest", "idle"])
+    parser.add_argument("--impressions", type=int, default=5_000_000, help="whose site events the idle service holds")
     parser.add_argument("--idle-seconds", type=float, default=120)
     options = parser.parse_args()
     for name, measure in (("mix", measure_mix), ("ingest", measure_ingest)):
         if options.only in (None, name):
             with redis_server() as url, ServiceProcess(url) as service:
                 measure(service, redis.Redis.from_url(url))
-    if options.only in (None, "reports"):
-        measure_reports(options.impressions or 400_000)
     if options.only in (None, "idle"):
-        measure_idle(options.impressions or 5_000_000, options.idle_seconds)
-    if options.only in (None, "latency"):
-        measure_latency(options.impressions or 5_000_000)
+        measure_idle(options.impressions, options.idle_seconds)
 
 
 if __name__ == "__main__":
