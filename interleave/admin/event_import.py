@@ -29,7 +29,7 @@ CAUSES = {
     "no search": "without a search_id or an impression",
     "no item": "without an item",
     "too early": "from before the experiment",
-    "bad time": "with a time that is missing or cannot be read",
+    "bad time": "without a time such as 2026-03-01T12:00Z",
     "bad value": "with a value that cannot be read",
     "bad position": f"with a position that is no whole number from 1 to {limits.RANKING_LENGTH:,}",
 }

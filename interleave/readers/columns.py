@@ -292,7 +292,7 @@ def _is_finite(numbers: pa.Array) -> bool:
 
 def checked_ids(text: Text, lines: Iterable[int], role: str, column: pa.Array, semicolons: bool) -> pa.Array:
     """A column of text with gaps, under the table reader's rules for ids."""
-    if (found := _ids(column)) is not None:
+    if not semicolons and (found := _ids(column)) is not None:
         return found
     table = Table(text, list(lines), {role: column.to_pylist()}, ";" if semicolons else None)
     return as_block(table, Wanted({}, ())).columns[role]

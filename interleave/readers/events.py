@@ -51,7 +51,7 @@ _NUMBER = r"^[-+−]?[\d.,][\d.,'’ \x{202f}]*([eE][-+]?\d{1,2})?$"
 
 
 class EventReader:
-    """`types` gives the event type for each name that is wanted. The name "" stands for an item without one.
+    """`types` gives the event type for each name that is wanted. The name "" is for an item with no field for it.
 
     `columns` gives the path for a role. While it reads, `others` counts the names that are not wanted, `filled` gathers
     the roles that had a value, and `names` lists the files.
@@ -88,7 +88,8 @@ class EventReader:
         names = coded.dictionary.to_pylist()
         types = pa.array([(name and self._types.get(fold(name) or name)) or None for name in names], pa.string())
         nameless = pc.and_(part.columns["type"].is_null(), part.columns["item"].is_valid())
-        part.columns["type"] = pc.if_else(nameless, self._types.get(""), types.take(coded.indices))
+        default = None if "type" in part.headed else self._types.get("")
+        part.columns["type"] = pc.if_else(nameless, default, types.take(coded.indices))
         kept = np.asarray(part.columns["type"].is_valid())
         firsts = np.diff(part.numbers, prepend=-1) > 0
         self.others += Counter(dict(zip(names, np.bincount(np.asarray(coded.indices)[firsts & ~kept]).tolist())))
@@ -116,6 +117,8 @@ def _ids(part: Records, role: str) -> pa.Array:
 
 
 def _numbers(part: Records, role: str) -> pa.Array:
+    if part.columns[role].null_count == len(part.lines):
+        return pa.nulls(len(part.lines), pa.float64())
     column = pc.utf8_trim_whitespace(_without(part.columns[role], NO_VALUES))
     usable = pc.match_substring_regex(column, _NUMBER)
     cells = column.filter(usable)

@@ -76,10 +76,12 @@ class Records(Struct, frozen=True):
     """Of each row's record within this part."""
     columns: dict[str, pa.Array]
     semicolons: bool
+    headed: set[str]
+    """The roles for which a table has a column, even a blank one."""
 
     def where(self, kept: NDArray[np.bool_]) -> "Records":
         columns = {role: column.filter(kept) for role, column in self.columns.items()}
-        return Records(self.text, self.lines[kept], self.numbers[kept], columns, self.semicolons)
+        return replace(self, lines=self.lines[kept], numbers=self.numbers[kept], columns=columns)
 
 
 def read_records(file: File, paths: Paths) -> Iterator[Records]:
@@ -95,7 +97,8 @@ def read_records(file: File, paths: Paths) -> Iterator[Records]:
                 walk.arrow(_fold(key), cells, rows, np.full(len(rows), -1))
         numbers, columns = walk.by_role(len(rows))
         semicolons = isinstance(part, Table) and part.separator == ";"
-        yield Records(part.text, np.asarray(part.lines, np.int64)[numbers], numbers, columns, semicolons)
+        headed = {role for key in part.columns for role in paths.of(_fold(key))[0]}
+        yield Records(part.text, np.asarray(part.lines, np.int64)[numbers], numbers, columns, semicolons, headed)
 
 
 def json_table(text: Text) -> Table:
@@ -246,6 +249,8 @@ class _Walk:
         listed = pa.array(np.concatenate([[-2], *(leaf.entries[leaf.entries >= 0] for leaf in items)]))
 
         def spread(leaf: _Leaf) -> pa.Array:
+            if np.array_equal(leaf.rows, rows) and (np.array_equal(leaf.entries, entries) or (leaf.entries < 0).all()):
+                return leaf.cells  # the usual column, at once
             is_own, places = np.asarray(pc.is_in(leaf.entries, listed)), np.full(records, -1)
             shared, own = np.flatnonzero(~is_own)[::-1], np.flatnonzero(is_own)
             places[leaf.rows[shared]] = shared  # the first wins

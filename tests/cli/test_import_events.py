@@ -84,13 +84,20 @@ def test_positions_from_zero_are_read_where_the_pages_leave_no_doubt(http, run, 
 def test_events_without_a_time_or_a_type_and_those_that_cannot_be_read(http, run, tmp_path):
     trial = Trial(http)
     page = trial.mix(search_id="s")
-    rows = ["impression,search_id,item,time", f"{page['impression']},,a,", ",s,b,", ",s,c,noon", ",other,c,noon"]
+    rows = [
+        "impression,search_id,item,time",
+        f"{page['impression']},,a,",
+        ",s,b,",
+        ",s,c,noon",
+        ",s,d,46082.5",
+        ",other,c,noon",
+    ]
     (tmp_path / "e.csv").write_text("\n".join(rows))
     for known in (0, 2):
         result = run(trial, tmp_path / "e.csv")
         assert (result.joined, result.known) == ({"click": 2}, known)
         assert result.examples == {CAUSES["bad time"]: f"{tmp_path}/e.csv, line 4"}
-    assert trial.report()["counts"]["dropped_events"] == 1
+    assert trial.report()["counts"]["dropped_events"] == 2
 
 
 def test_an_orders_other_items_follow_their_own_clicks(http, run, tmp_path):
@@ -109,7 +116,7 @@ def test_a_wrong_column_sends_nothing(http, run, tmp_path):
     WRITERS["segment jsonl"](tmp_path / "events", clicks(trial, 1) * 101)
     for columns, cause in [
         ({"item": "messageId"}, "names an item that its page showed"),
-        ({"time": "messageId"}, "101 with a time"),
+        ({"time": "messageId"}, "101 without a time"),
         ({"search_id": "properties.sid"}, "no event has a value at 'properties.sid'"),
         ({"user": "userId"}, "the roles are"),
     ]:

@@ -69,5 +69,8 @@ def test_cells_as_spreadsheets_and_data_frames_save_them():
     assert all(map(math.isnan, cells))
     with pytest.raises(InputError, match=r"line 2: .* a spreadsheet rounded"):
         read(b"search_id,item\ns,1.2E+15\n")
+    with pytest.raises(InputError, match="thousands marks"):
+        read(b"search_id;item\ns;1.001\n")
+    assert read(b"type,item\n,a\nclick,b\n", "item") == [("b",)]
     with pytest.raises(InputError, match="needs a header"):
         read(b"s,a,1\n")

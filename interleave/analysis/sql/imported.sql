@@ -33,17 +33,20 @@ SELECT number, file, line, record, several, person, type, item, id, value, by_se
          WHEN served IS NULL AND (type = 'click' OR coalesce(unit, guest) IS NULL) THEN IF(names_page, 'other search', 'no search')
          WHEN person IS NULL THEN 'other unit'
          WHEN item IS NULL AND (type = 'click' OR NOT is_guardrail) THEN 'no item'
+         -- A spreadsheet's count of days would pass for seconds in January 1970.
+         WHEN isnan(time) OR time < 1e6 OR coalesce(time, served) IS NULL THEN 'bad time'
          WHEN served IS NULL AND time < (SELECT min(served) FROM named) - $clock_error THEN 'too early'
-         WHEN isnan(time) OR coalesce(time, served) IS NULL THEN 'bad time'
          WHEN NOT abs(value) <= 1e15 THEN 'bad value'
          WHEN page_key IS NOT NULL AND (position <> floor(position) OR position NOT BETWEEN 0 AND $deepest) THEN 'bad position'
     END AS cause
 FROM found;
 
 CREATE TEMP TABLE compared AS
-SELECT number, position, several AND type <> 'click' AS in_order,
-    list_position(items_at(page, rankings, pinned)["offset" + 1:], item) + "offset" AS logged
-FROM (SELECT false AS by_search, id AS key, * FROM pages UNION ALL SELECT true, search_id, * FROM pages)
+SELECT number, position, several AND type <> 'click' AS in_order, list_position(shown, item) + "offset" AS logged
+FROM (
+    SELECT unnest([false, true]) AS by_search, unnest([id, search_id]) AS key, "offset", shown
+    FROM (SELECT id, search_id, "offset", items_at(page, rankings, pinned)["offset" + 1:] AS shown FROM pages)
+)
 JOIN (SELECT number, by_search, key, item, position, several, type FROM met WHERE cause IS NULL) USING (by_search, key);
 
 -- An order names one search for all of its items. Those that came from elsewhere follow their own clicks.
