@@ -78,7 +78,7 @@ def main() -> None:
             admin.send(name, "impressions", shown)
             admin.report(name)  # as on a service that has been running
             words = [sys.executable, "-m", "interleave_service", "import-events", name, str(file), "--url", service.url]
-            for what in (name, f"{name}, again"):
+            for what in (name, f"{name} again"):
                 before, own, began = cpu(os.getpid()), sum(os.times()[2:4]), time.monotonic()
                 subprocess.run(words, check=True, capture_output=True)
                 spent, own, took = cpu(os.getpid()) - before, sum(os.times()[2:4]) - own, time.monotonic() - began

@@ -69,7 +69,8 @@ def test_positions_from_zero_are_read_where_the_pages_leave_no_doubt(http, run, 
     trial, write = Trial(http), WRITERS["flat table"]
     events = clicks(trial, 6, shift=-1)
     write(tmp_path / "no zero", events[1:3])
-    write(tmp_path / "both", [*events, *clicks(trial, 3)])
+    from_one = [each._replace(items=[(id, at + 1, price) for id, at, price in each.items]) for each in events[:3]]
+    write(tmp_path / "both", [*events, *from_one])
     for name in ("no zero", "both"):
         with pytest.raises(InputError, match="may count from 0 or from 1"):
             run(trial, tmp_path / name)

@@ -95,7 +95,9 @@ def _summary(result: "Imported") -> Iterator[str]:
     for cause, count in result.passed_over.most_common():
         yield f"  {count:,} {cause}" + (f", first in {result.examples[cause]}" if cause in result.examples else "")
     if others := result.other_types:
-        named = [f"{name[:60]!r} ({count:,})" for name, count in others.most_common(_NAMED_TYPES)]
+        named = [
+            f"{repr(name[:60]) if name else 'no name'} ({count:,})" for name, count in others.most_common(_NAMED_TYPES)
+        ]
         more = f" and {len(others) - _NAMED_TYPES:,} more" if len(others) > _NAMED_TYPES else ""
         yield f"  {others.total():,} of types that the experiment does not measure: {', '.join(named)}{more}"
     if not joined:
