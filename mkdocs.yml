@@ -19,6 +19,7 @@ nav:
       - api.md
       - integration.md
       - events.md
+      - import-events.md
       - recommendations.md
   - Run an experiment:
       - experiments.md
