@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from collections import Counter
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -148,6 +149,13 @@ def comparable(answer, doubted):
             del report["health"], report["beaten"], report["leaderboard"], report["offline"]["agreement"]
             report["pairs"] = [each | {"winner": None} for each in report["pairs"]]
     for name in PLAIN_TABLES:
+        # Where a page's credits cancel, the release let rounding decide whether each slot kept its own.
+        totals = Counter()
+        for row in answer[name]:
+            totals[row["impression"], row.get("event")] += row.get("credit", 1)
+        for row in answer[name]:
+            if abs(totals[row["impression"], row.get("event")]) < 1e-9:
+                row["credit"] = 0
         answer[name].sort(key=lambda row: (row["impression"], row["position"], row.get("event_time"), row.get("event")))
     return answer
 

@@ -10,6 +10,7 @@ from interleave.analysis.database import Database
 from interleave.analysis.question import BUILT_IN, Question
 from interleave.analysis.steps.planned_span import Span, is_clicks
 from interleave.analysis.summary import Summary
+from interleave.analysis.verdict.judging import look_of
 from interleave.experiment import DAY, Experiment
 from interleave.stats.fading import STAGES
 from interleave.stats.sequential import LookKind
@@ -72,11 +73,9 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def look(self, metric: int | None = None) -> LookKind:
         """That of a metric's own result. All other readings, and a filtered report, only ever take early ones."""
-        if self.experiment.end is None:
-            return "any"
-        if metric is None or self.question.filters or not self.is_over or self.awaited:
-            return "early"
-        return "final" if self.as_of >= self.span.closes(self.experiment.metrics[metric]) else "early"
+        whole = metric is not None and not self.question.filters and self.is_over and not self.awaited
+        closes = self.span.closes(self.experiment.metrics[metric or 0])
+        return look_of(self.experiment, final=whole and self.as_of >= closes)
 
     @property
     def asked_metric(self) -> int:

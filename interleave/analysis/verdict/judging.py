@@ -1,7 +1,5 @@
 """From the preferences between pairs of rankers to a verdict that holds under every doubt."""
 
-import math
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -9,16 +7,15 @@ from msgspec.structs import replace
 
 from interleave.analysis.verdict.doubts import DOUBTS, Doubt, Reread
 from interleave.analysis.verdict.health import Evidence
+from interleave.analysis.verdict.remaining import growth_until, remaining
 from interleave.experiment import Experiment
 from interleave.results.report import Finding, OtherReading, Remaining, Verdict
 from interleave.stats import Preference, Sums
 from interleave.stats.sequential import LookKind, look_limit
 
-FEWEST_UNITS_TO_EXTRAPOLATE = 30
 # Another reading only has to confirm a result that was already found, so this share of its z will do, if it also
 # keeps this share of the lead. Asking for all of it would cost healthy experiments a tenth more traffic.
 CONFIRMS = 0.8
-_GROWTHS = [1.05**step for step in range(240)]  # up to about 100,000 times the traffic so far
 
 Pair = tuple[int, int]
 Preferences = Mapping[Pair, Preference]
@@ -33,12 +30,14 @@ class Judgement(Struct, frozen=True, kw_only=True):
     """`leader` has won, or would if nothing held its win back, and `early` is a winner but for `min_days`.
 
     `won` has each pair whose win holds, and `level` each that lies within the margin. `withheld` is the finding of
-    the doubt that holds a result back.
+    the doubt that holds a result back. `grown` gives the preferences under all doubts for so many times the traffic.
     """
 
     outcome: Outcome
     leader: int | None
     early: int | None
+    long_enough: bool
+    grown: Callable[[float], Preferences]
     preferences: Preferences
     won: dict[Pair, int]
     level: list[Pair]
@@ -68,7 +67,10 @@ def judge(
     if outcome != plain:  # a doubt can take a result away, but never give another
         outcome = Outcome("undecided")
     won = {pair: winner for pair, each in doubted.items() if (winner := pair_winner(pair, each)) is not None}
-    needed = _remaining(evidence, sums, days_run, lambda growth: decide(experiment, held(growth)))
+    growth = growth_until(lambda by: decide(experiment, held(by)).verdict != "undecided", evidence, range(len(sums)))
+    needed = remaining(evidence, growth, days_run)
+    # A plan's span lasts `min_days`, though its last impression may come a moment before.
+    long_enough = final or days_run >= experiment.min_days
     holding = [
         _finding(evidence, pair, doubt, each, final, may_pass=bool(needed) and not final)
         for pair in (
@@ -81,14 +83,16 @@ def judge(
     findings, early = _merged(findings, holding), None
     if any(finding.voids for finding in findings):
         outcome, won = Outcome("invalid"), {}
-    elif final:  # the plan's span lasts `min_days`, though its last impression may come a moment before
+    elif final:
         outcome = Outcome("inconclusive") if outcome.verdict == "undecided" else outcome
-    elif days_run < experiment.min_days:
+    elif not long_enough:
         outcome, won, early = Outcome("undecided"), {}, outcome.winner
     return Judgement(
         outcome=outcome,
         leader=plain.winner,
         early=early,
+        long_enough=long_enough,
+        grown=held,
         preferences=preferences,
         won=won,
         level=[pair for pair, each in doubted.items() if within_margin(each, experiment.margin)],
@@ -224,19 +228,3 @@ def _merged(findings: list[Finding], doubts: list[Finding]) -> list[Finding]:
             evidence = f"{found.evidence} {doubt.evidence}"
             merged[at] = replace(found, evidence=evidence, next_step=doubt.next_step, doubt=doubt.doubt)
     return merged
-
-
-def _remaining(
-    evidence: Evidence, sums: Mapping[Pair, Sums], days_run: float, outcome_at: Callable[[float], Outcome]
-) -> Remaining | None:
-    """Scale the sums up until they would give a verdict."""
-    if any(each.units < FEWEST_UNITS_TO_EXTRAPOLATE for each in sums.values()):
-        return None
-    step = bisect_left(_GROWTHS, True, key=lambda growth: outcome_at(growth).verdict != "undecided")
-    if step == len(_GROWTHS):
-        return None
-    growth, impressions = _GROWTHS[step], evidence.counts.impressions
-    unsettled = evidence.summary.count("unsettled", 0)
-    settled = impressions - unsettled
-    days = max((growth - 1) * settled / impressions * days_run, evidence.experiment.min_days - days_run)
-    return Remaining(impressions=max(0, math.ceil((growth - 1) * settled - unsettled)), days=days if days_run else None)

@@ -1,6 +1,7 @@
 """The contest of more than two rankers, read from a summary: its leaderboard, its end, and the pair to lead with."""
 
 import math
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,13 +10,12 @@ from interleave.analysis.summary import Summary
 from interleave.analysis.verdict import contest
 from interleave.analysis.verdict.contest import SEARCHES_OF_TWINS, Pair, Results
 from interleave.analysis.verdict.health import Evidence
-from interleave.analysis.verdict.judging import FEWEST_UNITS_TO_EXTRAPOLATE, Judgement, Outcome
+from interleave.analysis.verdict.judging import Judgement, Outcome, pair_winner, within_margin
+from interleave.analysis.verdict.remaining import growth_until, remaining
 from interleave.experiment import Experiment
 from interleave.results.leaderboard import Leaderboard, Place, Status
-from interleave.results.report import Remaining
 from interleave.schedule import fewest_left
-from interleave.stats import units_needed
-from interleave.stats.sequential import EARLY_SHARE, LookKind
+from interleave.stats.sequential import LookKind
 
 _KINDS = ("contested", "same", "lacking")
 
@@ -33,8 +33,7 @@ def standings(evidence: Evidence, judged: Judgement, days_run: float, look: Look
     if len(experiment.rankers) == 2:
         return Standings(judged, (0, 1))
     sums = {pair: summary.total("credit", 0, number) for number, pair in enumerate(experiment.pairs)}
-    long_enough = look == "final" or days_run >= experiment.min_days
-    scheduled = experiment.retire and long_enough and judged.outcome.verdict != "invalid"
+    scheduled = experiment.retire and judged.long_enough and judged.outcome.verdict != "invalid"
     twins = _twins(experiment, summary) if scheduled and any(each.units for each in sums.values()) else []
     level = [*judged.level, *twins] if scheduled else []
     results = Results.of(sums, judged.preferences, judged.won, level, experiment.alpha)
@@ -48,7 +47,9 @@ def standings(evidence: Evidence, judged: Judgement, days_run: float, look: Look
             retired = {ranker for ranker in before if results.beaten_by(ranker)}
         judged = _ended(judged, results, leader)
         if judged.outcome.verdict == "undecided":
-            judged = replace(judged, remaining=_remaining(evidence, results, leader, schedule, days_run))
+            judged = replace(
+                judged, remaining=remaining(evidence, _growth(evidence, judged, results, leader, schedule), days_run)
+            )
     shown = _shown_pair(experiment, judged, results, order)
     if judged.outcome.verdict == "invalid":
         return Standings(judged, shown)
@@ -150,24 +151,16 @@ def _last_credit(experiment: Experiment, summary: Summary, ranker: int) -> float
     return max(times.last for (pair, _), times in summary.looks.items() if ranker in pairs[pair])
 
 
-def _remaining(
-    evidence: Evidence, results: Results, leader: int, schedule: list[float], days_run: float
-) -> Remaining | None:
-    """The searches that each of the leader's open pairs still needs, if its estimate holds."""
-    experiment, summary, total = evidence.experiment, evidence.summary, evidence.counts.impressions
-    pairs, unsettled, searches, share = experiment.pairs, summary.count("unsettled", 0), 0.0, 0.0
-    alpha = experiment.alpha / len(pairs) * (EARLY_SHARE if experiment.end else 1)
-    for other in results.yet_to_beat(leader):
-        number = pairs.index((min(leader, other), max(leader, other)))
-        sums = summary.total("credit", 0, number)
-        if sums.units < FEWEST_UNITS_TO_EXTRAPOLATE:
-            return None
-        lead = max(abs(sums.for_b - sums.total / 2), experiment.margin * sums.total)
-        units = units_needed(lead / sums.units, sums.squares(0.5) / sums.units, alpha)
-        met = sum(summary.count("duels", *pairs[number], kind) for kind in _KINDS)
-        searches += max(0.0, units / sums.units * (1 - unsettled / total) - 1) * met
+def _growth(evidence: Evidence, judged: Judgement, results: Results, leader: int, schedule: list[float]) -> float:
+    """Each of the leader's open pairs needs its own number of searches, and the schedule gives them a share of all."""
+    experiment, summary, searches, share = evidence.experiment, evidence.summary, 0.0, 0.0
+
+    def is_decided(pair: Pair, growth: float) -> bool:
+        preference = judged.grown(growth)[pair]
+        return pair_winner(pair, preference) is not None or within_margin(preference, experiment.margin)
+
+    for pair in ((min(leader, other), max(leader, other)) for other in results.yet_to_beat(leader)):
+        number, met = experiment.pairs.index(pair), sum(summary.count("duels", *pair, kind) for kind in _KINDS)
+        searches += (growth_until(partial(is_decided, pair), evidence, [number]) - 1) * max(1, met)
         share += schedule[number] / sum(schedule)
-    if not share or searches == math.inf or not (searches or unsettled):  # the last: a check holds the win back
-        return None
-    impressions = searches / share * total / summary.count("mixed")
-    return Remaining(impressions=math.ceil(impressions), days=impressions / total * days_run if days_run else None)
+    return 1 + searches / share / summary.count("mixed") if share else math.inf
