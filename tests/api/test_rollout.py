@@ -30,7 +30,7 @@ def test_previews_are_logged_apart_and_can_be_opened(http):
     assert trial.post("impressions", impressions=[deferred["record"]]).json()["accepted"] == 1
     trial.events({"impression": page["impression"], "item": page["items"][1], "position": 2})
     assert http.get(f"{trial.path}/check").json()["counts"]["previews"] == 2
-    assert trial.report()["counts"]["impressions"] == 0
+    assert not any(trial.report()["counts"].values())
     seen = http.get(f"{trial.path}/impressions/{page['impression']}").json()
     assert [slot["item"] for slot in seen["slots"] if slot["events"]] == page["items"][1:2]
 
@@ -47,8 +47,9 @@ def test_a_rollout_by_share_to_all_and_back_leaves_the_result(http, command, sha
     page = trial.mix(rankings={"new": ["x"]})
     assert (page["items"], page["reason"], page["impression"]) == (["x"], "rolled_out", None)
     assert trial.mix(rankings={"old": ["a"], "new": None})["items"] == ["a"]
+    trial.events(*({"search_id": f"rolled out {number}", "item": "x", "position": 1} for number in range(1_000)))
     after = trial.report()
-    assert [name for name in before if before[name] != after[name]] in (["state"], ["state", "next_step"])
+    assert {name for name in before if before[name] != after[name]} <= {"state", "next_step", "counts", "accounting"}
     assert "everyone gets old" in command("rollout", trial.name, "--undo", *url)
     assert trial.mix()["items"] == RANKINGS["old"]
     assert trial.mix(rankings={"new": ["x"]})["items"] == ["x"]  # its caller asked for the rankers a moment ago

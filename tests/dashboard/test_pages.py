@@ -38,6 +38,7 @@ def test_from_the_form_to_a_verdict(calm_page, url):
     page.goto(url)
     page.get_by_label("Name").fill("dash-journey")
     page.locator("[name=rankers]").fill("old\nnew")
+    page.get_by_label("Planned end", exact=True).fill("")  # with one, a verdict would wait for a week
     page.get_by_role("button", name="Create experiment").press("Enter")
     expect(page.locator("#summary")).to_have_text("Undecided: no impressions yet.")
     expect(page.locator("#start")).to_contain_text("client.mix('dash-journey'")

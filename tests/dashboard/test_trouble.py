@@ -33,12 +33,12 @@ def visit(tmp_path, monkeypatch):
     large = experiments.LISTING.read(store).find("large")
     report_document(large).update(store, lambda stored: replace(stored, time=time.time() - 600, cost=60, expires=0))
     store.close()
-    report = Reports.report
+    current = Reports.current
 
     def report_unless_broken(reports, name):
         if name == "broken":
             raise RuntimeError("a private detail")
-        return report(reports, name)
+        return current(reports, name)
 
     async def run(pool, job, *arguments):
         if job is jobs.refresh and arguments[0] in ("slow", "large"):
@@ -46,7 +46,7 @@ def visit(tmp_path, monkeypatch):
         return job(settings, *arguments)
 
     monkeypatch.setattr(JobPool, "run", run)
-    monkeypatch.setattr(Reports, "report", report_unless_broken)
+    monkeypatch.setattr(Reports, "current", report_unless_broken)
     for module, name in ((refresh, "PATIENCE"), (experiment_page, "PATIENCE"), (pages, "LIST_PATIENCE")):
         monkeypatch.setattr(module, name, 0.05)
 
