@@ -17,7 +17,7 @@ def listing_text(experiments: Sequence[Experiment]) -> str:
         [
             each.name,
             "rolled out" if each.rollout else each.state,
-            f"{100 * each.traffic:.4g}%",
+            f"{100 * (each.rollout.share if each.rollout else each.traffic):.4g}%",
             _day(each.created),
             each.owner,
             ", ".join(each.tags),
