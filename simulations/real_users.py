@@ -4,7 +4,7 @@ These choices were committed before `randomised_users` first ran.
 
 - A user of the study is a person in one fortnight in which they rated anything, and each rating is a search. As
   ratings come in bursts, a second reading takes a search for each ten.
-- Their `engagement`, the chance that they look at a page at all, is the share of all their ratings with 4 stars or more.
+- Their `engagement`, the chance that they look at a page at all, is the share of their ratings with 4 stars or more.
 - Their `taste` is by how much they like one genre more than the rest, as a share of how much they like anything.
   Half of the users have it one way, and half the other.
 

@@ -1,10 +1,11 @@
-"""Fitting click models to a click log by expectation maximisation, and scoring them on held-out pages."""
+"""Fitting click models to a click log, and scoring them on held-out pages."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from interleave.base.errors import InputError
 from interleave.readers.values import Qrels
@@ -12,6 +13,7 @@ from interleave.simulation.click_logs import ClickedPage
 from interleave.simulation.models import DBN, Blind, ByItem, Chances, PositionBased
 from interleave.simulation.queries import File, Query, graded_items
 from interleave.simulation.scanning import ClickModel, Floats, Scan
+from interleave.stats.position_based import attractions, position_curve
 
 DEPTH = 20  # deeper slots are left out
 PRIOR = 3.0  # observations at the overall rate that each parameter starts with
@@ -31,22 +33,16 @@ def fit_position_based(log: Iterable[ClickedPage], judgments: Qrels | File | Non
         The fitted model.
     """
     data = _Data(log, judgments)
-    slots = data.keys.shape[1]
-    # Only the counts for each parameter and position matter.
-    cells, cell_at = np.unique(data.keys * slots + np.arange(slots), return_inverse=True)
-    key, position = np.divmod(cells, slots)
-    shown, clicks = (np.bincount(cell_at.ravel(), counts.ravel()).astype(float) for counts in (data.shown, data.clicks))
-    attraction, examination = np.full(data.size, 0.5), np.full(slots, 0.5)
-    for _ in range(ROUNDS):
-        a, e = attraction[key], examination[position]
-        looks = clicks + (shown - clicks) * e * (1 - a) / np.maximum(1 - e * a, 1e-12)
-        before, attraction = attraction, _rates(key, clicks, looks, data.size)
-        examination = np.bincount(position, looks) / np.bincount(position, shown)
-        if np.abs(attraction - before).max() < SETTLED:
-            break
-    # Only the product is known, so the most examined position is set to 1.
-    top = examination.max()
-    return PositionBased(data.table(attraction * top), tuple((examination / top).tolist()))
+    cells = data.keys.ravel(), np.indices(data.keys.shape)[1].ravel()
+    shown, clicks = (csr_array((each.ravel(), cells), (data.size, each.shape[1])) for each in (data.shown, data.clicks))
+    for counts in (shown, clicks):
+        counts.eliminate_zeros()
+    looks = position_curve(shown, clicks).looks
+    # A model needs a number everywhere. Where nothing ties a position to the first, its click rate is all there is.
+    rates = (clicks.sum(axis=0) + 1) / (shown.sum(axis=0) + 2)
+    looks = np.where(np.isnan(looks), rates / rates[0], looks)
+    looks /= looks.max()
+    return PositionBased(data.table(attractions(shown, clicks, looks)), tuple(looks.tolist()))
 
 
 def fit_dbn(log: Iterable[ClickedPage], judgments: Qrels | File | None = None) -> DBN:
