@@ -63,12 +63,18 @@ def run(drafts: Drafts, user: ClickModel, rng: np.random.Generator) -> tuple[lis
     rivals = [
         np.bincount(item, clicks)[enough] / np.bincount(item, each)[enough] for each in (None, by_position[position])
     ]
-    best = min(np.var(truth[enough] - np.polyval(np.polyfit(each, truth[enough], 1), each)) for each in rivals)
+    scaled, shifted = (min(least_error(each, truth[enough], shift) for each in rivals) for shift in (0, 1))
     error = np.mean((found["attraction"] - truth)[enough] ** 2)
     judgments: dict[int, dict[str, float]] = {}
     for at in np.flatnonzero(enough):
         judgments.setdefault(drafts.items[at][0], {})[drafts.items[at][1]] = float(found["grade"][at])
-    return [worst, held.sum(), len(held), error / best, enough.mean()], judgments
+    return [worst, held.sum(), len(held), error / scaled, error / shifted, enough.mean()], judgments
+
+
+def least_error(rates: Floats, truth: Floats, shift: int) -> float:
+    """Under the factor that suits the rates best, and with `shift` under the best straight line."""
+    terms = np.column_stack([rates, np.full_like(rates, shift)])
+    return float(np.mean((terms @ np.linalg.lstsq(terms, truth)[0] - truth) ** 2))
 
 
 def ndcg(queries: list[Query], rankers: list[str], judgments: dict[int, dict[str, float]]) -> Floats:
@@ -94,19 +100,31 @@ def runs(data: DataSet) -> Iterator[list[list[float]]]:
 
 
 def row(name: str, user: str, found: Floats) -> list[str]:
-    worst, held, intervals, error, judged, right, clear = found.T
+    worst, held, intervals, scaled, shifted, judged, right, clear = found.T
     curve = [
         f"{np.median(worst):.0%}",
         f"{np.isinf(worst).sum()} of {len(worst)}",
         f"{held.sum() / intervals.sum():.0%}",
     ]
-    return [user, name, *curve, f"{np.median(error):.2f}", *(f"{each.mean():.0%}" for each in (judged, right, clear))]
+    return [
+        user,
+        name,
+        *curve,
+        *(f"{np.median(each):.2f}" for each in (scaled, shifted)),
+        *(f"{each.mean():.0%}" for each in (judged, right, clear)),
+    ]
 
 
 def main(folder: Path) -> None:
     by_set = {data.name: np.array(list(runs(data))) for data in load(folder, QUERIES, PAIRS)}
     header = ["users", "data set", "worst error of the curve", "runs with an untied position", "intervals that hold"]
-    header += ["squared error against the best rival", "items judged", "held-out pairs in order", "clear ones"]
+    header += [
+        "squared error, against rivals scaled",
+        "and shifted",
+        "items judged",
+        "held-out pairs in order",
+        "clear ones",
+    ]
     print_table(header, (row(name, user, by_set[name][:, at]) for at, user in enumerate(USERS) for name in by_set))
 
 

@@ -34,6 +34,7 @@ from interleave.transport import Address, ConflictError, Transport, UnavailableE
 
 if TYPE_CHECKING:
     from interleave.log.export_layout import Format, What
+    from interleave.results.learned import Learned
     from interleave.results.report import Report
 
 T = TypeVar("T")
@@ -183,6 +184,19 @@ class Admin:
         asked = dict(where=where, since=since, until=until, exclude_units=exclude_units, by=by, credit=credit, **more)
         query = Question(**asked).parameters()
         return self._decode(self._transport.call("GET", experiment_path(name, "report"), params=query), Report)
+
+    def judgments(self, name: str, **filters: Any) -> "Learned":
+        """Learn the position curve and judgments from an experiment's clicks.
+
+        Args:
+            name: The experiment's name.
+            **filters: As for `report`, such as `where` or `since`.
+        """
+        from interleave.analysis.question import Question
+        from interleave.results.learned import Learned
+
+        path, query = experiment_path(name, "click-judgments"), Question(**filters).parameters()
+        return self._decode(self._transport.call("GET", path, params=query), Learned)
 
     def exclude(
         self,

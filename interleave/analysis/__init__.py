@@ -7,12 +7,19 @@ from interleave.analysis.question import Question
 
 if TYPE_CHECKING:
     from interleave.analysis.analyzing import analyze
+    from interleave.analysis.judgments import learn
+    from interleave.render.judgment_files import write_judgments
     from interleave.results.report import Report
 
 # Imported on first use, so that a web worker can pass a question on without loading pyarrow.
-_LAZY = {"Report": "interleave.results.report", "analyze": "interleave.analysis.analyzing"}
+_LAZY = {
+    "Report": "interleave.results.report",
+    "analyze": "interleave.analysis.analyzing",
+    "learn": "interleave.analysis.judgments",
+    "write_judgments": "interleave.render.judgment_files",
+}
 
-__all__ = ["Question", "Report", "analyze"]
+__all__ = ["Question", "Report", "analyze", "learn", "write_judgments"]
 
 
 def __getattr__(name: str) -> Any:

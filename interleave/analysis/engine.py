@@ -151,6 +151,13 @@ class Analysis(Struct):
 
         `plain` is the report on no question at that time, if the caller has it.
         """
+        if question.from_clicks:
+            from interleave.analysis.learning import learn_from  # it loads scipy, which no other report needs
+
+            learned = learn_from(self.job(question, as_of), self.db, self.credited.log)
+            rest, judgments = replace(question, from_clicks=False), judgments or learned.judgments
+            report = self.report(rest, judgments=judgments, catalog=catalog, as_of=as_of, known=known)
+            return replace(report, position_bias=learned.curve)
         judgments = as_judgments(judgments or {})
         job = replace(self.job(question, as_of), judged=tuple(judgments))
         if plain and not (question.filters or question.pair or question.credit):

@@ -26,7 +26,7 @@ FEWEST_IMPRESSIONS = 5
 FEWEST_EXPECTED_CLICKS = 2
 FEWEST_CLICKS = 20  # on all items together, without which nothing says what a top item is
 TOP_GRADE = 4
-TOP_QUANTILE = 0.99  # of attraction, which gets the top grade
+TOP_QUANTILE = 0.99  # of attraction, among all that was looked at: it gets the top grade
 
 Ints = NDArray[np.int64]
 _NO_CURVE = Curve(*np.empty((3, 0)))
@@ -83,7 +83,7 @@ def fitted(
     curve = position_curve(*by_position(np.unique(item << 32 | ranks, return_inverse=True)[1]))
     (shown, clicks), tied = by_position(item), np.isfinite(curve.looks)
     attraction, looks = attractions(shown, clicks, curve.looks), shown @ np.nan_to_num(curve.looks)
-    top = np.quantile(attraction, TOP_QUANTILE)
+    top = np.quantile(attraction, TOP_QUANTILE, weights=looks + 1e-9, method="inverted_cdf")
     columns = {
         "grade": np.rint(TOP_GRADE * np.minimum(1, attraction / top)).astype(int),
         "attraction": attraction.round(5),

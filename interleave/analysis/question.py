@@ -38,6 +38,7 @@ class Question(Struct, frozen=True, kw_only=True):
         pair: The two rankers that the report's figures are about.
         credit: Add the result under another rule.
         newest: List this many of the newest impressions.
+        from_clicks: Add `position_bias`. Where there are no judgments, the offline metrics take them from the clicks.
     """
 
     by: tuple[str, ...] = ()
@@ -55,6 +56,7 @@ class Question(Struct, frozen=True, kw_only=True):
     offset: int = 0
     limit: int | None = None
     newest: int = 0
+    from_clicks: bool = False
 
     def __post_init__(self) -> None:
         for name in ("by", "exclude_units", "pair"):

@@ -49,6 +49,8 @@ class Offline(msgspec.Struct, frozen=True):
     """By metric, the impressions left out because they were not logged deep enough."""
     needs_labels: list[str] = []
     """The chosen metrics that are scored against judgments."""
+    from_clicks: bool = False
+    """Whether those judgments were learned from clicks."""
 
 
 class _Case(msgspec.Struct, eq=False, gc=False):
@@ -94,6 +96,7 @@ def score_logged(
         leaders={},
         judged_queries=len(_queries(judged)),
         notes=judgments.notes,
+        from_clicks=judgments.from_clicks,
     )
     uses_catalog = False
     for name in dict.fromkeys(names):

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 from uuid import UUID
 
@@ -62,8 +63,7 @@ def read_parquet(file: File, wanted: Wanted, limit: int | None) -> Iterator[Tabl
     source, text = file.source, Text(name_of(file.source), b"")
     try:
         with ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else os.fspath(source)) as stored:
-            groups = map(stored.metadata.row_group, range(stored.num_row_groups))
-            if limit is not None and sum(group.total_byte_size for group in groups) > limit:
+            if limit is not None and _is_larger(stored, limit):
                 raise text.error(None, f"larger than the limit of {limit:,} bytes, uncompressed")
             own = stored.schema_arrow.names
             shared = {key: value for key, value in file.partition.items() if key not in own}
@@ -72,6 +72,17 @@ def read_parquet(file: File, wanted: Wanted, limit: int | None) -> Iterator[Tabl
             yield from _parts(text, batches, fitting, wanted, shared)
     except (pa.ArrowException, OSError) as error:
         raise text.error(None, f"cannot read it as Parquet: {error}") from None
+
+
+def _is_larger(stored: Any, limit: int) -> bool:
+    """Parquet stores a repeated value once, so only decoding tells its size. No batch can pass the limit by much."""
+    groups = list(map(stored.metadata.row_group, range(stored.num_row_groups)))
+    sizes = [group.total_byte_size for group in groups]
+    values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    if max(sum(sizes), values) > limit:
+        return True
+    batches = stored.iter_batches(min(2**16, limit // max([1, *sizes])))
+    return any(so_far > limit for so_far in accumulate(batch.get_total_buffer_size() for batch in batches))
 
 
 def read_frame(text: Text, frame: Any, wanted: Wanted) -> Iterator[Table | Block]:

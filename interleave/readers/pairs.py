@@ -1,6 +1,7 @@
 """Runs, judgments and ratings: a number for each pair of a query and an item."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -26,7 +27,7 @@ ITEM_IDS = (
 ITEM = (*ITEM_IDS, "doc", "document", "product", "movie")
 _GRADE = ("grade", "relevance", "rating", "label", "escilabel", "rel", "judgment", "judgement", "score")
 _SCORE = ("score", "prediction", "predicted", "estimate")
-_JUDGMENTS = {"query": QUERY, "item": ITEM, "grade": _GRADE}
+_JUDGMENTS = {"query": QUERY, "item": ITEM, "grade": _GRADE, "attraction": ("attraction",)}
 _RUN = {"query": QUERY, "item": ITEM, "score": _SCORE, "rank": ("rank", "position")}
 _RATINGS = {"query": ("user", "userid", *QUERY), "item": ITEM, "rating": ("rating", *_GRADE)}
 _PAIR = ("query", "item")
@@ -148,7 +149,7 @@ def judgments_file(judgments: Judgments) -> bytes:
 def _parts(
     source: Source, limit: int | None, columns: Columns, holds: Holds | None, quick: bool
 ) -> Iterator[Table | Block]:
-    required, numbers = _PAIR if holds == "run" else tuple(columns), columns.keys() - _PAIR
+    required, numbers = _PAIR if holds == "run" else tuple(columns)[:3], columns.keys() - _PAIR
     wanted = Wanted(columns, required, numbers, arrow="if large" if quick else "never")
     return read_parts(source, wanted, limit, partial(_layout, holds) if holds else by_header)
 
@@ -168,7 +169,7 @@ def _unknown_format(head: Text, columns: Columns, needed: Sequence[str], holds: 
     for absent in needed:
         if isinstance(header := find_layout(head, columns, [role for role in needed if role != absent]), Csv):
             return head.error(header.header_line, f"the header has no column for {headings(columns, [absent])}")
-    wanted = f"{headings(columns, _PAIR)}, and score or rank" if holds == "run" else headings(columns, columns)
+    wanted = f"{headings(columns, _PAIR)}, and score or rank" if holds == "run" else headings(columns, needed)
     mismatch = (trec.RUN if holds == "run" else trec.QRELS).mismatch(content)
     return head.error(line, f"{mismatch}; a table needs a header with {wanted}")
 
@@ -177,11 +178,12 @@ def _graded(
     source: Source, limit: int | None, columns: Columns, holds: Holds | None, role: str, grades: Grades | None
 ) -> RatedJudgments | PackedJudgments:
     parts = _parts(source, limit, columns, holds, quick=not grades)
-    scale, unrated = parse_grades(grades or {}), 0
+    scale, unrated, from_clicks, in_text = parse_grades(grades or {}), 0, False, False
 
     def rated_parts() -> Iterator[tuple[Table | Block, str]]:
-        nonlocal unrated
+        nonlocal unrated, from_clicks, in_text
         for part in parts:
+            from_clicks, in_text = "attraction" in part.columns, bool(part.text.content)
             if isinstance(part, Table):
                 rows, part = len(part.lines), rated(part, role, scale)
                 unrated += rows - len(part.lines)
@@ -191,13 +193,24 @@ def _graded(
     if not pairs:
         raise text_of(source).error(None, f"no row has a {role}") if unrated else no_rows(source)
     judgments = RatedJudgments(pairs) if isinstance(pairs, dict) else PackedJudgments(pairs)
-    judgments.unrated = unrated
+    if from_clicks and in_text:
+        judgments = RatedJudgments(
+            {_unquoted(query): dict(zip(map(_unquoted, each), each.values())) for query, each in judgments.items()}
+        )
+    judgments.unrated, judgments.from_clicks = unrated, from_clicks
     return judgments
+
+
+def _unquoted(id: str) -> str:
+    """`interleave judgments` writes an id as JSON where a spreadsheet would run it or change it."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(id, type=str) if id.startswith('"') else id
+    return id
 
 
 def _unpacked(judgments: RatedJudgments | PackedJudgments) -> RatedJudgments:
     unpacked = RatedJudgments(judgments)
-    unpacked.unrated = judgments.unrated
+    unpacked.unrated, unpacked.from_clicks = judgments.unrated, judgments.from_clicks
     return unpacked
 
 

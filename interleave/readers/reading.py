@@ -49,7 +49,7 @@ def read_parts(
         yield from read_frame(text_of(source), source, wanted)
         return
     for file in (files := files_of(source)):
-        if file.is_parquet and not (limit is not None and isinstance(file.source, bytes)):
+        if file.is_parquet:
             from interleave.readers.columns import read_parquet
 
             yield from read_parquet(file, wanted, limit)

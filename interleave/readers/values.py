@@ -24,15 +24,20 @@ Ids = TypeVar("Ids", bound=Sequence[str])
 
 
 class Rated:
-    """Judgments that also count the rows of their file that had no grade."""
+    """Judgments that also count the rows of their file that had no grade, and know if they come from clicks."""
 
     unrated = 0
+    from_clicks = False
 
     @property
     def notes(self) -> list[str]:
-        """What to tell the user of those rows."""
+        """What to tell the user of both."""
         rows = "row of the judgments has" if self.unrated == 1 else "rows of the judgments have"
-        return [f"{self.unrated:,} unrated {rows} been skipped."] if self.unrated else []
+        skipped = [f"{self.unrated:,} unrated {rows} been skipped."] if self.unrated else []
+        return (
+            skipped
+            + ["These judgments come from clicks, so they favour a ranker whose items were shown."] * self.from_clicks
+        )
 
 
 class RatedJudgments(dict[str, dict[str, float]], Rated):
@@ -154,7 +159,8 @@ def as_judgments(qrels: Qrels) -> RatedJudgments:
         for query, grades in by_id(qrels, "the judgments").items()
     }
     judgments = RatedJudgments({query: grades for query, grades in checked.items() if grades})
-    judgments.unrated = qrels.unrated if isinstance(qrels, Rated) else 0
+    if isinstance(qrels, Rated):
+        judgments.unrated, judgments.from_clicks = qrels.unrated, qrels.from_clicks
     return judgments
 
 

@@ -14,6 +14,7 @@ TEXT = {
     "Comparison": "comparison:comparison_text",
     "Expectation": "audit:expectation_text",
     "Forecast": "forecast:forecast_text",
+    "Learned": "learned:learned_text",
     "Plan": "plan:plan_text",
     "Preference": "preference:preference_text",
     "Report": "report:report_text",

@@ -102,6 +102,17 @@ def step_axis(labels: Sequence[str]) -> Axis:
     return Axis(-0.5, len(labels) - 0.5, lambda _: dict(enumerate(labels)))
 
 
+def position_axis(count: int) -> Axis:
+    """The positions on a page, from 1."""
+    return Axis(0.5, count + 0.5, lambda most: {at: str(at) for at in range(1, count + 1, math.ceil(count / most / 2))})
+
+
+def amount_axis(highest: float) -> Axis:
+    """Percentages from 0, to a whole multiple of 100%."""
+    top = math.ceil(highest)
+    return Axis(0, top, lambda _: {top * step / 4: round_percent(top * step / 4) for step in range(5)})
+
+
 def time_axis(first: float, last: float) -> Axis:
     """Seconds since 1970, labelled in UTC."""
     last = max(last, first + _SHORTEST_SECONDS)

@@ -38,8 +38,8 @@ def learning_notes(looks: list[float | None], judged: int, of_bots: int, moved: 
         return [*notes, "No item has been shown often enough for one query, so nothing is learned yet."]
     if None in looks:
         notes.append(
-            f"The log cannot tie these positions to the first, so they get no number: {_untied(looks)}. Too few clicked "
-            "items moved between them and the others. What was shown only there is not judged."
+            f"The log cannot tie these positions to the first, so they get no number: {_untied(looks)}. Too few "
+            "clicked items moved between them and the others. What was shown only there is not judged."
         )
     return notes + ["No item has enough evidence for a judgment. That takes clicks on pages with a query."] * (
         not judged

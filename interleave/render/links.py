@@ -55,6 +55,10 @@ class Links(Struct, frozen=True):
         given = {name: [value] if value == "" else value for name, value in (self.asked | changes).items()}
         return url(self.root, self.path + below, **given) + f"#{anchor}" * bool(anchor)
 
+    def in_api(self, below: str, **changes: Any) -> str:
+        """A route of the API, with this page's filters."""
+        return replace(self, path=f"/v1{self.path}").to(below=below, older=None, **changes)
+
     def narrowed(self, **changes: Any) -> str:
         """To other impressions or another pair, so that its tables start anew."""
         return self.to(**_NO_PLACE | changes)

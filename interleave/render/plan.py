@@ -47,6 +47,9 @@ def _headline(plan: Plan) -> str:
         text += f" Over all click models it takes {_span(plan.over_models)}."
     if not plan.models_agree:
         text += " The click models disagree about the winner."
+    if plan.unseen:
+        shares = ", ".join(f"{share:.0%} of {ranker}'s slots" for ranker, share in plan.unseen.items())
+        text += f" Items that nobody has seen, or too few people, fill {shares}."
     if first.same_winner < 0.9:
         text += f" Only {first.same_winner:.0%} of resampled query sets have this outcome; judge more queries."
     return text

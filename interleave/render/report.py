@@ -6,6 +6,7 @@ from textwrap import fill
 from interleave.render import direction, left_out, lift, planned_end, sentences
 from interleave.render.figures import lift_span, moment, p_value, percent, round_percent, signed_percent, span
 from interleave.render.leaderboard import leaderboard_text
+from interleave.render.learned import curve_text
 from interleave.render.side import from_one_side
 from interleave.render.terminal import printable, table
 from interleave.results.report import ArmComparison, Arms, Estimate, Report, Slice
@@ -47,6 +48,8 @@ def _sections(report: Report) -> Iterator[str]:
     yield table([["Newest", "impression", "unit", "query"], *rows], text=(0, 1, 2, 3))
     if report.counts.impressions:
         yield from _offline(report)
+    if report.position_bias:
+        yield curve_text(report.position_bias)
 
 
 def _traffic(report: Report) -> str:

@@ -171,6 +171,8 @@ def agreement(scores: Offline, verdict: Verdict, winner: str | None) -> str:
     if not leaders:
         return "No judged metric has a value yet, so offline and online cannot be compared."
     offline = "; ".join(f"{name} {f'favours {best}' if best else 'is tied'}" for name, best in leaders.items())
+    if scores.from_clicks:
+        return f"By judgments from clicks, {offline}. The verdict rests on clicks too, so this cannot confirm it."
     if verdict == "equivalent":
         return f"Users find the rankers equivalent, while offline {offline}."
     if winner is None:

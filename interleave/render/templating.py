@@ -26,7 +26,14 @@ _FILTERS = (
     figures.thousands,
     leaderboard.standing,
 )
-_GLOBALS = (charts.plots, charts.share_axis, charts.step_axis, charts.time_axis)
+_GLOBALS = (
+    charts.amount_axis,
+    charts.plots,
+    charts.position_axis,
+    charts.share_axis,
+    charts.step_axis,
+    charts.time_axis,
+)
 
 
 def environment(*packages: str, root: str = "") -> "Environment":

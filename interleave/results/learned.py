@@ -46,10 +46,15 @@ class Learned(PositionBias, Printable, frozen=True, kw_only=True):
     rows: list[Judgment]
 
     @property
+    def curve(self) -> PositionBias:
+        """Without the judgments."""
+        return PositionBias(position_bias=self.position_bias, intervals=self.intervals, notes=self.notes)
+
+    @property
     def judgments(self) -> RatedJudgments:
         """{query: {item: grade}}, as `evaluate` takes them."""
         graded = RatedJudgments()
-        graded.from_clicks = True
+        graded.from_clicks = bool(self.rows)
         for row in self.rows:
             graded.setdefault(row.query, {})[row.item] = float(row.grade)
         return graded

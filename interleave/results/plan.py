@@ -11,6 +11,10 @@ CAVEAT = (
     "These clicks are simulated from the judgments, so they cannot confirm those judgments: "
     "if the judgments are wrong, so is the plan."
 )
+LEARNED_CAVEAT = (
+    "These clicks are simulated from those of {name}, on its first {length} positions and for queries that made up "
+    "{share:.0%} of its searches. Other queries are supposed to behave as those do, and an unseen item is a guess."
+)
 
 
 class Need(Struct, frozen=True):
@@ -40,6 +44,7 @@ class Plan(Need, Printable, frozen=True):
     """`winner`, `impressions` and `days` are the first click model's. `over_models` is the range of impressions.
 
     `end` is the planned end to give the experiment, such as {"impressions": 12000}, if a verdict can come.
+    In a plan on a past experiment, `unseen` is the share of each ranker's slots whose item its log could not judge.
     """
 
     rankers: list[str]
@@ -54,6 +59,7 @@ class Plan(Need, Printable, frozen=True):
     forecasts: list[ModelForecast]
     end: dict[str, int] | None = None
     caveat: str = CAVEAT
+    unseen: dict[str, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return dict(msgspec.json.decode(msgspec.json.encode(self)))

@@ -9,6 +9,7 @@ from interleave.base.printing import Printable
 from interleave.metrics.logged import Offline
 from interleave.results.frames import to_frame
 from interleave.results.leaderboard import Leaderboard
+from interleave.results.learned import PositionBias
 from interleave.results.progress import Progress
 from interleave.results.questions import AppliedExclusion, Filtered, ListedImpression
 from interleave.stats.fixed_horizon import SignTest
@@ -306,6 +307,7 @@ class Report(Struct, Printable, frozen=True, kw_only=True):
     end: Progress | None = None
     accounting: Accounting = Accounting()
     early_winner: str | None = None  # the winner, were it not for `min_days`
+    position_bias: PositionBias | None = None  # where it was asked for
 
     def to_frame(self, table: str = "metrics") -> "pandas.DataFrame":
         """One of the report's tables as a pandas data frame. It needs pandas.

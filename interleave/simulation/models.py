@@ -38,7 +38,7 @@ class PositionBased(Struct, frozen=True):
         return _by_grade(self, PositionBased, self.attraction)
 
     def behaviour(self, shown: Shown) -> Behaviour:
-        return Behaviour(_examined(self.examination, shown) * _look_up(self.attraction, shown), satisfy=shown.relevance)
+        return Behaviour(_examined(self.examination, shown) * look_up(self.attraction, shown), satisfy=shown.relevance)
 
 
 class Cascade(Struct, frozen=True):
@@ -52,8 +52,8 @@ class Cascade(Struct, frozen=True):
         return _by_grade(self, Cascade, self.click, self.stop)
 
     def behaviour(self, shown: Shown) -> Behaviour:
-        stop = _look_up(self.stop, shown)
-        return Behaviour(_look_up(self.click, shown), stop, satisfy=stop if any(self.stop) else shown.relevance)
+        stop = look_up(self.stop, shown)
+        return Behaviour(look_up(self.click, shown), stop, satisfy=stop if any(self.stop) else shown.relevance)
 
 
 class DBN(Struct, frozen=True):
@@ -68,9 +68,9 @@ class DBN(Struct, frozen=True):
         return _by_grade(self, DBN, self.attraction, self.satisfaction)
 
     def behaviour(self, shown: Shown) -> Behaviour:
-        satisfy = _look_up(self.satisfaction, shown)
+        satisfy = look_up(self.satisfaction, shown)
         stop = 1 - self.persistence * (1 - satisfy)
-        return Behaviour(_look_up(self.attraction, shown), stop, 1 - self.persistence, satisfy)
+        return Behaviour(look_up(self.attraction, shown), stop, 1 - self.persistence, satisfy)
 
 
 class Blind(Struct, frozen=True):
@@ -98,7 +98,7 @@ def _examined(examination: Sequence[float] | None, shown: Shown) -> Floats:
     return np.interp(shown.positions, np.arange(1, len(examination) + 1), examination)
 
 
-def _look_up(table: Chances, shown: Shown) -> Floats:
+def look_up(table: Chances, shown: Shown) -> Floats:
     if isinstance(table, ByItem):
         known = table.chances.get(shown.query.id, {})
         return np.array([[known.get(item, table.default) for item in page] for page in shown.items])

@@ -1,20 +1,26 @@
 """Who is likely to win, and how much traffic a verdict will take."""
 
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from interleave.base.errors import InputError
 from interleave.crediting import RULES, Rule
 from interleave.crediting.fairness import require_unbiased
 from interleave.experiment import Experiment, create, define
+from interleave.log.export_layout import EXPERIMENT_FILE
 from interleave.mixing import METHODS
 from interleave.readers.values import Qrels
-from interleave.results.plan import ModelForecast, Need, Plan
+from interleave.results.learned import Learned
+from interleave.results.plan import CAVEAT, LEARNED_CAVEAT, ModelForecast, Need, Plan
+from interleave.simulation import learned_users
 from interleave.simulation.duel_sizing import Field
 from interleave.simulation.models import click_model
 from interleave.simulation.moments import (
@@ -32,18 +38,19 @@ from interleave.simulation.scanning import ClickModel, Floats
 from interleave.simulation.sizing import Size, ab_size, interleaving_size
 
 USUAL_MODELS = ("position", "perfect", "navigational", "informational", "dbn")
+USUAL_LENGTH = 10
 RESAMPLES = 200
 MOST_CASES = (2**22, 2**16)  # pages times sets of clicks for a query: credited as arrays, and one by one
 
 
 def plan(
     rankers: Rankers | QuerySet,
-    judgments: Qrels | File | None = None,
+    judgments: Qrels | File | Learned | None = None,
     *,
-    models: str | Sequence[str] | Mapping[str, str | ClickModel] = USUAL_MODELS,
-    population: Population = ONE_TIME_USERS,
+    models: str | Sequence[str] | Mapping[str, str | ClickModel] | None = None,
+    population: Population | None = None,
     power: float = 0.8,
-    length: int = 10,
+    length: int | None = None,
     method: str = "team_draft",
     credit: str = "",
     alpha: float = 0.05,
@@ -57,11 +64,12 @@ def plan(
 
     Args:
         rankers: From 2 to 10, as `query_set` takes them, or a `QuerySet`.
-        judgments: Grades by query and item, or a file of them. A `QuerySet` has its own.
+        judgments: Grades by query and item, or a file of them. A `QuerySet` has its own. Or a past experiment, as
+            an export's folder or what `learn` or `Admin.judgments` gave, whose users are then the defaults below.
         models: The click models to try, by name, or a mapping of your own names to models. The first one leads.
         population: Who searches, how often, and for what.
         power: The chance of a verdict by the impressions given, from 0.5 to 0.99.
-        length: The slots on a page, at most 14.
+        length: The slots on a page: 10 by default, and at most 14.
         method: The mixing method.
         credit: The credit rule; by default the method's own.
         alpha: The error rate.
@@ -72,8 +80,25 @@ def plan(
     Returns:
         The likely winner, and the impressions and days needed, under each model and beside an A/B test.
     """
-    queries = query_set(rankers, judgments)
-    _check_request(power, length)
+    _check_request(power, USUAL_LENGTH if length is None else length)
+    if isinstance(judgments, str | os.PathLike) and Path(judgments, EXPERIMENT_FILE).exists():
+        from interleave.analysis import learn
+
+        judgments = learn(judgments)
+    unseen, caveat = None, CAVEAT
+    if isinstance(judgments, Learned):
+        queries = learned_users.queries_of(rankers, judgments)
+        length = learned_users.length_of(judgments, length, USUAL_LENGTH)
+        population = population or learned_users.population_of(judgments)
+        if population.query_counts is None and not population.query_skew:
+            population = replace(population, query_counts=judgments.query_counts)
+        unseen = learned_users.unseen_shares(queries, length, population.query_shares(queries))
+        models = learned_users.models_of(judgments, length, any(unseen.values())) if models is None else models
+        share = sum(judgments.query_counts[query.id] for query in queries.queries) / judgments.searches
+        caveat = LEARNED_CAVEAT.format(name=judgments.experiment, length=length, share=share)
+    else:
+        queries, length = query_set(rankers, judgments), length or USUAL_LENGTH
+        population, models = population or ONE_TIME_USERS, USUAL_MODELS if models is None else models
     experiment = create(
         define(name="plan", rankers=queries.rankers, method=method, credit=credit, alpha=alpha, margin=margin)
     )
@@ -99,6 +124,8 @@ def plan(
         over_models=(_whole(min(needed)), _whole(max(needed))),
         forecasts=forecasts,
         end=end_of(first.with_end.impressions),
+        caveat=caveat,
+        unseen=unseen,
     )
 
 

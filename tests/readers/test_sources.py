@@ -111,11 +111,19 @@ def test_sources_without_data_are_refused(tmp_path):
 def test_parquet_is_named_where_it_is_not_read(tmp_path):
     pq.write_table(ROWS, tmp_path / "rows")
     content = (tmp_path / "rows").read_bytes()
-    for read in (read_ubi, lambda source: read_judgments(source, limit=10**6)):
-        with pytest.raises(InputError, match="is Parquet"):
-            read(content)
+    with pytest.raises(InputError, match="is Parquet"):
+        read_ubi(content)
     with pytest.raises(InputError, match="cannot read it as Parquet"):
         read_judgments(content[:-20])
+
+
+def test_an_upload_of_parquet_is_limited_by_its_decoded_size(tmp_path):
+    rows = pa.table({"query": ["q" * 200] * 10_000, "item": ["a"] * 10_000, "grade": [1] * 10_000})
+    pq.write_table(rows, tmp_path / "rows")
+    content = (tmp_path / "rows").read_bytes()
+    assert len(content) < 10**4 and read_judgments(content, limit=10**7) == {"q" * 200: {"a": 1}}
+    with pytest.raises(InputError, match="larger than the limit"):
+        read_judgments(content, limit=10**6)
 
 
 ID_TYPES = {

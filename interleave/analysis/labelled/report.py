@@ -50,6 +50,8 @@ def report_on_labelled(
         raise InputError(f"a team-labelled log is a path or a data frame, not {type(source).__name__}")
     if question.credit and RULES[question.credit].built_in and question.credit not in _WITHOUT_RANKS:
         raise InputError(f"the credit rule {question.credit} needs the rankings, which a team-labelled log lacks")
+    if question.from_clicks:
+        raise InputError("from_clicks needs the rankings, which a team-labelled log lacks")
     by = keys_in(question.by)
     context, no_team = ([each] if isinstance(each, str) else each for each in (context, no_team))
     keys = list(dict.fromkeys([*context, *question.where, *(key for key in by if key not in BUILT_IN)]))

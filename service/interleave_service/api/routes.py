@@ -9,13 +9,13 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 
 from interleave.protocol import Problem
-from interleave_service.api import admin, exclusions, ingest, mixing, reports, schemas, status
+from interleave_service.api import admin, exclusions, ingest, learning, mixing, reports, schemas, status
 from interleave_service.web.access import needs
 from interleave_service.web.bodies import answer
 from interleave_service.web.errors import REFUSALS, STATUSES, refuse
 
 _PLAIN = (mixing.router, ingest.router)  # the busiest first
-_ROUTERS = (admin.router, exclusions.router, reports.router, status.router)
+_ROUTERS = (admin.router, exclusions.router, learning.router, reports.router, status.router)
 _ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 

@@ -33,12 +33,13 @@ COMMANDS = {
     "webhook": "See how the webhook's deliveries fare, or enable it again.",
     "audit": "Check methods and credit rules for bias, exactly.",
     "evaluate": "Score runs against judgments, and test their differences.",
+    "judgments": "Learn position bias and judgments from an experiment's clicks.",
     "simulate": "Run an experiment on simulated clicks, and print its report.",
     "plan": "Forecast the winner, and the traffic that a verdict takes.",
     "forecast": "Forecast a result's lift from past A/B tests.",
 }
 
-_WITH_PLUGINS = ("analyze", "audit", "evaluate", "export", "plan", "report", "serve", "simulate")
+_WITH_PLUGINS = ("analyze", "audit", "evaluate", "export", "judgments", "plan", "report", "serve", "simulate")
 
 
 def _without_pydantic(parameter: Any) -> Any:

@@ -20,6 +20,7 @@ from interleave_service.cli.reporting import (
     ByOption,
     CreditOption,
     ExcludeOption,
+    FromClicksOption,
     HtmlOption,
     LimitOption,
     MetricOption,
@@ -84,6 +85,7 @@ def analyze(
     limit: LimitOption = None,
     pair: PairOption = None,
     newest: NewestOption = None,
+    from_clicks: FromClicksOption = False,
     dask: DaskOption = None,
     scratch: Annotated[
         str | None,

@@ -44,6 +44,9 @@ PairOption = Annotated[
     tuple[str, str] | None, typer.Option(metavar="A B", help="The two rankers to show the figures of.")
 ]
 NewestOption = Annotated[int | None, typer.Option(metavar="N", help="List this many of the newest impressions.")]
+FromClicksOption = Annotated[
+    bool, typer.Option("--from-clicks", help="Add the position curve, and without judgments take them from the clicks.")
+]
 HtmlOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the dashboard's page to this file.")]
 
 

@@ -40,6 +40,9 @@ class ReportQuery(BaseModel, extra="forbid"):
     pair: list[QueryLabel] = Field([], description="Given twice: the two rankers that the figures are about.")
     credit: QueryLabel | None = Field(None, description="Add the result under another rule, marked as exploratory.")
     newest: int = Field(0, description="List this many of the newest impressions. It needs an admin key.")
+    from_clicks: bool = Field(
+        False, description="Add the position curve, and without judgments learn them from clicks."
+    )
 
     def question(self, request: Request) -> Question:
         """What tells of single units is for admins, as an impression is."""

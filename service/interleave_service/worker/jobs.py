@@ -43,6 +43,14 @@ def answer(settings: JobSettings, name: str, question: Question, stored: StoredR
     return msgspec.json.encode(open_reports(settings).answer(name, question, stored))
 
 
+def click_judgments(settings: JobSettings, name: str, question: Question, format: str) -> tuple[bytes, str]:
+    """With the ending of the file's name."""
+    from interleave.render.judgment_files import ENDINGS, WRITERS
+
+    learned = open_reports(settings).learn(name, question)
+    return (msgspec.json.encode(learned), "") if format == "json" else (WRITERS[format](learned), ENDINGS[format])
+
+
 def export(settings: JobSettings, name: str, folder: Path, what: What, format: Format) -> list[str]:
     from interleave.log.folders import Folder
 

@@ -21,6 +21,7 @@ from interleave.experiment import DAY, Experiment
 from interleave.log.export_layout import Format, What
 from interleave.log.folders import Folder
 from interleave.records import KINDS, SITE_KINDS
+from interleave.results.learned import Learned
 from interleave_service.store import Store, StoreError, experiments
 from interleave_service.store.errors import NotFound
 from interleave_service.store.experiments import LISTING, Listing, Log
@@ -70,6 +71,11 @@ class Reports:
         if (found := self._with_log(name, look)) is None:
             raise NotFound(f"the experiment {name!r} has no impression {impression[:300]!r}")
         return found
+
+    def learn(self, name: str, question: Question = PLAIN) -> Learned:
+        from interleave.analysis.judgments import learn_from_log
+
+        return self._with_log(name, lambda _, each, log: learn_from_log(each, log, question, self._storage.run))
 
     def export(self, name: str, folder: Folder, what: What = "all", format: Format = "parquet") -> list[str]:
         """Returns the names of the files."""
