@@ -31,6 +31,7 @@ nav:
       - counterfactual.md
       - duels.md
       - simulation.md
+      - learning.md
       - webhook.md
   - Read a result:
       - statistics.md

@@ -16,7 +16,7 @@ from interleave.enrolment import assign
 from interleave.exclusions import Exclusion
 from interleave.experiment import create, define
 from interleave.metrics import read_judgments
-from interleave.records import FORMAT, Event, Impression, as_sent
+from interleave.records import FORMAT, PREVIEW, Event, Impression, as_sent
 from interleave.results.learned import Judgment
 from interleave.serving import Search, serve
 from interleave.simulation import Population, PositionBased, generated_set
@@ -92,7 +92,7 @@ def test_the_counts_are_those_of_the_records_in_any_number_of_partitions(past, r
         assert analysis.report(Question(from_clicks=True)).position_bias == learned.curve
 
 
-def test_bots_scripts_and_exclusions_do_not_count(past, records, learned):
+def test_bots_scripts_previews_and_exclusions_do_not_count(past, records, learned):
     query, more = QUERIES.queries[0], []
     rankings = [query.rankings[name] for name in past.experiment.rankers]
     for n in range(300):
@@ -101,6 +101,9 @@ def test_bots_scripts_and_exclusions_do_not_count(past, records, learned):
         more += visit(past.experiment, n, f"fresh-{n}", "probe", ["abcde", "edcba"], lambda _, item: item == "a")
     for n in range(2_000, 2_010):
         more += visit(past.experiment, n, "tester", query.id, rankings, lambda *_: True)
+    for n in range(2_010, 2_020):
+        page, *clicks = visit(past.experiment, n, "pm", query.id, rankings, lambda *_: True)
+        more += [replace(page, id=PREVIEW + page.id), *(replace(each, impression=PREVIEW + page.id) for each in clicks)]
     experiment = replace(past.experiment, exclusions=[Exclusion(id="x", recorded=0, reason="test", unit="tester")])
     found = learn(experiment, records + more)
     assert (found.rows, found.position_bias, found.searches) == (learned.rows, learned.position_bias, 8_000)
