@@ -20,6 +20,7 @@ from interleave import engines
 
 SERVICE = os.environ["INTERLEAVE_URL"]
 PAGE_LENGTH = 10
+DEADLINE = 1.0  # longer than usual, as the engine shares this machine
 
 engine = OpenSearch(os.environ["OPENSEARCH_URL"], timeout=5, pool_maxsize=80)  # two searches for each of 40 threads
 client = interleave.Client(SERVICE, key=os.environ.get("INTERLEAVE_KEY"))
@@ -55,7 +56,15 @@ def search(visitor: str, query: str, genre: str, offset: int, seed: str | None) 
         raise HTTPException(422, "a later page needs the seed of the first page")
     rankings = {name: engines.opensearch(engine, body, index=INDEX) for name, body in bodies(query, genre).items()}
     return engines.mix(
-        client, "films", unit=visitor, query=query, rankings=rankings, length=PAGE_LENGTH, offset=offset, seed=seed
+        client,
+        "films",
+        unit=visitor,
+        query=query,
+        rankings=rankings,
+        length=PAGE_LENGTH,
+        offset=offset,
+        seed=seed,
+        deadline=DEADLINE,
     )
 
 

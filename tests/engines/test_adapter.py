@@ -119,6 +119,14 @@ def test_a_paused_experiment_sends_one_search():
     assert (ids(mixed(client, a, b)), a.sizes, b.sizes) == (A[:5], [5], [])
 
 
+@pytest.mark.parametrize(("changes", "items", "total"), [({}, B, 50), (PARTIAL["timed out"], A, 40)])
+def test_a_rollout_serves_its_ranker_with_its_total_or_else_the_control(changes, items, total):
+    client, a = fake(), Engine(A)
+    client.update("search", state="stopped", rollout={"ranker": "b"})
+    page = mixed(client, a, Engine(B, **changes))
+    assert (ids(page), page.total, len(a.sizes)) == (items[:5], total, bool(changes))
+
+
 @pytest.mark.parametrize("bad", [{"offset": "x"}, {"offset": None}, {"offset": -9}, {"exclude": 7}, {"pinned": 3}])
 def test_a_bad_argument_gives_the_controls_page_and_raises_only_under_strict(bad):
     page = mixed(fake(strict=False), Engine(A), Engine(B), seed="s", **bad)

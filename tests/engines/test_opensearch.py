@@ -1,7 +1,11 @@
 """The film search and the docs' recipes on a real OpenSearch. All share the one that the example starts."""
 
 import asyncio
+import json
 import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
@@ -16,7 +20,7 @@ from interleave.client.testing import FakeAsyncClient, FakeClient
 from interleave_service.launch import free_port
 from tests.client.stub import eventually
 from tests.engines.recipes import recipe
-from tests.examples.test_shop import answers, running
+from tests.examples.test_shop import ROOT, answers, running
 from tests.servers import engine
 
 FILMS = generated()
@@ -57,6 +61,67 @@ def ids(page):
     return [hit.id for hit in page.items]
 
 
+def test_the_film_search_from_preview_through_check_and_verdict_to_rollout(example, page, command):
+    def run(*words, **options):
+        return command(*words, "--url", example.service, **options)
+
+    def search(user, reason):
+        """Waits until the site has heard of a change, and both rankers are warm enough for the deadline."""
+        found = {}
+
+        def has_reason():
+            found.update(
+                httpx.get(f"{example.site}/api/search", params={"user": user, "q": "night"}, timeout=60).json()
+            )
+            return found["reason"] == reason
+
+        eventually(has_reason, 60)
+        return [film["id"] for film in found["films"]], found["impression"]
+
+    def own(query):
+        return [hit["_id"] for hit in example.engine.search(index="films", body={"query": query})["hits"]["hits"]]
+
+    factor = {"field": "ratings", "modifier": "log2p"}
+    control, challenger = own(NIGHT["query"]), own({"function_score": NIGHT | {"field_value_factor": factor}})
+    assert control != challenger
+
+    # Preview: only the preview units see anything new.
+    assert search("anyone", "paused") == (control, None)
+    assert search("manager", "preview")[0] == challenger
+    search("tester", "preview")
+    page.goto(example.start)
+    assert page.inner_text("#total") == f"{len(NIGHTS)} found."
+    assert f"Drama ({sum('Drama' in film['genres'] for film in NIGHTS)})" in page.inner_text("nav")
+
+    # The check waits for a click. One from a real browser, on a second page, satisfies it.
+    assert json.loads(run("check", "films", "--json", status=1))["counts"]["clicks"] == 0
+    first = page.locator("ol a").evaluate_all("links => links.map(link => link.href)")
+    page.click("text=Next page")
+    page.wait_for_selector("ol[start='11']")
+    assert len({*first, *page.locator("ol a").evaluate_all("links => links.map(link => link.href)")}) == 20
+    page.locator("ol a").nth(2).click()
+    eventually(lambda: httpx.get(f"{example.service}/v1/experiments/films/check", timeout=60).json()["ok"], 60)
+    counts = json.loads(run("check", "films", "--json"))["counts"]
+    assert (counts["clicks_joined"], counts["positions_matched"], counts["previews"]) == (1, 1, counts["pages"])
+
+    # The verdict, to which no preview counts.
+    run("resume", "films")
+    search("first", "mixed")
+    visitors = [sys.executable, "-m", "examples.opensearch.visitors", f"--port={example.port}", "--visitors=300"]
+    subprocess.run(visitors, cwd=ROOT, check=True, timeout=300)
+    with interleave.Admin(example.service) as admin:
+        eventually(lambda: admin.report("films").counts.units >= 301, 60)
+        report = admin.report("films")
+    assert (report.verdict, report.winner, report.counts.units) == ("winner", "popular", 301)
+    assert (report.counts.events_without_impression, [finding for finding in report.health if finding.voids]) == (0, [])
+
+    # Rollout, and back.
+    run("rollout", "films", "popular")
+    assert search("anyone", "rolled_out") == (challenger, None)
+    run("rollout", "films", "--undo")
+    assert search("anyone", "stopped") == (control, None)
+
+
 def test_the_adapters_recipe(example, service):
     with interleave.Admin(service.url) as admin:
         admin.create("films", ["title", "popular"])
@@ -85,7 +150,9 @@ def test_the_async_clients_give_the_same_page(example):
             return await page(fake("a", "b", kind=FakeAsyncClient), engine)
 
     expected = page(fake("a", "b"), example.engine)
-    assert (ids(asyncio.run(awaited())), expected.reason) == (ids(expected), "mixed")
+    with ThreadPoolExecutor() as pool:  # Playwright's event loop has this thread
+        found = pool.submit(asyncio.run, awaited()).result()
+    assert (ids(found), expected.reason) == (ids(expected), "mixed")
 
 
 SLOW = {"source": "double x = 0; for (int i = 1; i < 20000; i++) { x += Math.log(i) } return x"}
