@@ -1,12 +1,12 @@
 """Films by id, each with its title, genres and number of ratings."""
 
-import csv
 import random
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from interleave.metrics import read_ratings
+from interleave.metrics import read_catalog, read_ratings
+from interleave.readers.catalog import read_titles
 
 Films = dict[str, dict[str, Any]]
 
@@ -33,9 +33,8 @@ def generated(size: int = 2_000) -> Films:
 def movielens(folder: Path) -> Films:
     """`folder` holds movies.csv and ratings.csv of MovieLens (GroupLens; for research use)."""
     ratings = Counter(film for rated in read_ratings(folder / "ratings.csv").values() for film in rated)
-    with open(folder / "movies.csv", encoding="utf-8-sig", newline="") as file:
-        rows = {row["movieId"]: row for row in csv.DictReader(file)}
+    titles, genres = read_titles(folder / "movies.csv"), read_catalog(folder / "movies.csv").genres
     return {
-        id: {"title": row["title"], "genres": row["genres"].split("|"), "ratings": ratings[id]}
-        for id, row in rows.items()
+        id: {"title": title, "genres": sorted(map(str.title, genres.get(id, ()))), "ratings": ratings[id]}
+        for id, title in titles.items()
     }
