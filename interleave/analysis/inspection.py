@@ -8,8 +8,9 @@ from interleave.analysis.steps.lists import impressions_at
 from interleave.analysis.steps.setup import meetings
 from interleave.crediting import RULES, Duel
 from interleave.crediting.duel import Circumstances
-from interleave.experiment import MIXED
+from interleave.experiment import MIXED, Experiment
 from interleave.mixing import PINNED
+from interleave.records import Impression
 
 
 class ShownSlot(Struct, frozen=True, kw_only=True):
@@ -57,6 +58,22 @@ def inspect(analysis: Analysis, id: str) -> Inspection | None:
         names = mix.rankers
         return {f"{names[a]} vs {names[b]}": sign * rule(Duel(mix, a, b), clicks, given) + 0 for a, b in pairs}
 
+    events: dict[int, dict[str, float]] = {}
+    for metric, slot, scale, *_ in earning:
+        events.setdefault(slot, {})[experiment.metrics[metric].event] = scale
+    slot_credits = {at: credit({at: scale}) for at, scale in deciding.items()}
+    return laid_open(experiment, page, events, slot_credits, credit(deciding))
+
+
+def laid_open(
+    experiment: Experiment,
+    page: Impression,
+    events: dict[int, dict[str, float]],
+    slot_credits: dict[int, dict[str, float]],
+    credit: dict[str, float],
+) -> Inspection:
+    """`events` and `slot_credits` are by position."""
+    mix = page.mix(experiment)
     slots = [
         ShownSlot(
             position=at,
@@ -64,13 +81,13 @@ def inspect(analysis: Analysis, id: str) -> Inspection | None:
             team=team,
             rival=rival,
             pinned=mix.draft.teams[at - 1] == PINNED,
-            events={experiment.metrics[metric].event: scale for metric, slot, scale, *_ in earning if slot == at},
-            credit=credit({at: deciding[at]}) if at in deciding else {},
+            events=events.get(at, {}),
+            credit=slot_credits.get(at, {}),
         )
         for at, (item, team, rival) in enumerate(zip(mix.items, mix.teams, mix.rivals), mix.offset + 1)
     ]
     return Inspection(
-        id=id,
+        id=page.id,
         unit=page.unit,
         time=page.time,
         query=page.query,
@@ -79,5 +96,5 @@ def inspect(analysis: Analysis, id: str) -> Inspection | None:
         context=page.context,
         rankings=dict(zip(mix.rankers, mix.rankings)),
         slots=slots,
-        credit=credit(deciding),
+        credit=credit,
     )

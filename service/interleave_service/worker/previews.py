@@ -10,7 +10,6 @@ import msgspec
 
 from interleave.base.errors import InputError
 from interleave.experiment import Experiment
-from interleave.mixing import PINNED
 from interleave.records import Event, Impression
 from interleave_service.store import Store, experiments
 from interleave_service.store.experiments import LISTING, Log
@@ -42,38 +41,16 @@ def newest_previews(settings: JobSettings, name: str, newest: Newest) -> list["I
 
 
 def _laid_open(experiment: Experiment, page: Impression, events: list[Event]) -> "Inspection":
-    from interleave.analysis.inspection import Inspection, ShownSlot
+    from interleave.analysis.inspection import laid_open
 
-    mix = page.mix(experiment)
     own = [
         each
         for each in events
         if each.impression == page.id or (not each.impression and page.search_id and each.search_id == page.search_id)
     ]
-    slots = [
-        ShownSlot(
-            position=at,
-            item=item,
-            team=team,
-            rival=rival,
-            pinned=mix.draft.teams[at - 1] == PINNED,
-            events={each.type: 1.0 for each in own if each.item == item},
-            credit={},
-        )
-        for at, (item, team, rival) in enumerate(zip(mix.items, mix.teams, mix.rivals), mix.offset + 1)
-    ]
-    return Inspection(
-        id=page.id,
-        unit=page.unit,
-        time=page.time,
-        query=page.query,
-        arm=page.arm,
-        shown_by=None if page.shown_by is None or None in page.rankings else mix.rankers[page.shown_by],
-        context=page.context,
-        rankings=dict(zip(mix.rankers, mix.rankings)),
-        slots=slots,
-        credit={},
-    )
+    slots = enumerate(page.shown, page.offset + 1)
+    types = {at: {each.type: 1.0 for each in own if each.item == item} for at, item in slots}
+    return laid_open(experiment, page, types, {}, {})
 
 
 def titles(settings: JobSettings, name: str) -> dict[str, str]:
