@@ -123,7 +123,7 @@ def write_parts(db: Database, query: str, count: int, folder: Folder) -> list[li
     return parts
 
 
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 2048"
 
 
 def _moved(path: Path, folder: Folder, rows: int) -> Parquet:

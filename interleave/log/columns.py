@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cache
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import numpy as np
@@ -60,6 +61,17 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     }
     for kind, fields in _FIELDS.items()
 }
+_KNOWN_FIELDS = {
+    kind: msgspec.json.Decoder(
+        msgspec.defstruct(
+            kind,
+            [("v", Literal[FORMAT]), *((name, msgspec.Raw, None) for name in schema.names if name != "v")],
+            forbid_unknown_fields=True,
+            gc=False,
+        )
+    )
+    for kind, schema in SCHEMAS.items()
+}
 
 
 def to_parquet(table: pa.Table) -> bytes:
@@ -77,28 +89,29 @@ def read_columns(content: bytes, names: list[str] | None = None) -> pa.Table:
 
 
 def decode(kind: str, batches: Iterable[bytes]) -> pa.Table:
-    """The records of these batches, in order."""
-    lines = pa.table({"line": _lines(batches)})
-    with _json_parser(os.getpid()).cursor() as db:
+    """The records of these batches, in order. DuckDB parses a file far quicker than a column of lines."""
+    decompress, longest = zstandard.ZstdDecompressor().decompress, 2**20
+    with TemporaryFile() as file, _json_parser(os.getpid()).cursor() as db:  # it has no name, so a kill leaves nothing
+        for text in map(decompress, batches):
+            _check_lines(kind, text)
+            file.writelines([text, b"\n"])
+            longest = max(longest, len(text) + 1)
+        file.seek(0)
         db.execute("SET enable_progress_bar = false")
-        db.register("lines", lines)
         empty = db.from_arrow(SCHEMAS[kind].empty_table())
-        structure = msgspec.json.encode(dict(zip(empty.columns, map(str, empty.types)))).decode()
-        select = f"SELECT unnest(json_transform(line, '{structure}')), json_keys(line) AS fields FROM lines"
-        table = db.sql(f"{select} WHERE strlen(line) > 1").to_arrow_table()
-    _check(kind, table, pc.unique(pc.list_flatten(table["fields"])).to_pylist())
-    return conform(kind, table.drop_columns("fields"))
+        types = dict(zip(empty.columns, map(str, empty.types)))
+        path = f"/dev/fd/{file.fileno()}"
+        rows = db.read_json(path, columns=types, format="newline_delimited", maximum_object_size=longest)
+        return conform(kind, rows.to_arrow_table())
 
 
-def _lines(batches: Iterable[bytes]) -> pa.Array:
-    """Each with the line break before it. Splitting would copy the text, which takes as long as parsing it."""
-    text, decompress = bytearray(), zstandard.ZstdDecompressor().decompress
-    for batch in batches:
-        text += decompress(batch)
-        text += b"\n"
-    breaks = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    bounds = np.concatenate([[0], breaks, [len(text)]])
-    return pa.LargeStringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text))
+def _check_lines(kind: str, text: bytes) -> None:
+    """DuckDB would pass over a field that it does not know."""
+    try:
+        _KNOWN_FIELDS[kind].decode_lines(text)
+    except msgspec.ValidationError:
+        records = msgspec.json.Decoder(dict).decode_lines(text)
+        _check(kind, (each.get("v") for each in records), set().union(*records))
 
 
 @cache
@@ -111,7 +124,7 @@ def _json_parser(process: int) -> "duckdb.DuckDBPyConnection":
 
 def conform(kind: str, table: pa.Table) -> pa.Table:
     """A table that any release wrote, with today's columns and types, and with the defaults filled in."""
-    _check(kind, table, table.column_names)
+    _check(kind, pc.unique(table["v"]).to_pylist() if "v" in table.column_names else [None], table.column_names)
     columns = []
     for field, type_ in zip(_FIELDS[kind], SCHEMAS[kind].types):
         given = field.name in table.column_names
@@ -138,9 +151,9 @@ def to_records(kind: str, table: pa.Table) -> list[Any]:
     return [KINDS[kind](**row) for row in table.to_pylist(maps_as_pydicts="strict")]
 
 
-def _check(kind: str, table: pa.Table, fields: Iterable[str]) -> None:
+def _check(kind: str, versions: Iterable[object], fields: Iterable[str]) -> None:
     # The version comes first: another one may differ in any field.
-    for version in pc.unique(table["v"]).to_pylist() if "v" in table.column_names else [None]:
+    for version in versions:
         if version != FORMAT:
             raise unknown_format(version)
     if unknown := set(fields) - set(SCHEMAS[kind].names):

@@ -1,14 +1,14 @@
--- Step 2, for a file of impressions: what later steps need of each one's lists.
+-- Step 2, for a file of impressions: what later steps need of each one's lists. Its `rankings` are one text
+-- each, and `lengths` count their items.
 
 {% macro supply(length, longest) -%}  {# an index in `SUPPLY` #}
 CASE WHEN {{ length }} IS NULL THEN '3' WHEN {{ length }} = {{ longest }} THEN '0' WHEN {{ length }} > 0 THEN '1' ELSE '2' END
 {%- endmacro %}
 
-WITH pages AS (SELECT *, list_transform(rankings, lambda ranking: len(ranking)) AS lengths FROM unread),
-supplies AS (
+WITH supplies AS (
     -- Rankings that are logged whole are only short where they do not fill the page.
     SELECT *, {% if deep %}list_transform(lengths, lambda length: IF(length > len(page), len(page), length)){% else %}lengths{% endif %} AS supplied
-    FROM pages
+    FROM unread
 )
 SELECT row, key_of(id) AS key,
     to_json(context)::VARCHAR AS context,  -- far quicker to sort and join than a map

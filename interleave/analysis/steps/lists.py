@@ -1,9 +1,12 @@
 """Step 4, for all partitions at once: the queries, segments, units and impressions that a report lists."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
@@ -11,10 +14,12 @@ from interleave.analysis.database import Database
 from interleave.analysis.question import IN_ORDER
 from interleave.analysis.steps.credited import Credited
 from interleave.analysis.steps.job import Job
+from interleave.base.collector import collector_paused
 from interleave.log.columns import conform, read_columns, to_records
 from interleave.records import Impression
 from interleave.stats import Sums
 
+FILES_AT_ONCE = 3
 EXAMPLES = 10
 QUERIES_EACH_WAY = 5
 SEGMENTS = 50
@@ -127,19 +132,22 @@ def segments(job: Job, pair: int | None, db: Database) -> Segments:
     return Segments(among, found, rows or [])
 
 
+@collector_paused()
 def impressions_at(credited: Credited, places: Iterable[int]) -> dict[int, Impression]:
-    """A file's kept sample comes first, since the file itself is only read whole."""
-    found: dict[int, Impression] = {}
-    for number, group in groupby(sorted(set(places)), lambda place: place >> 32):
-        rows = [place - (number << 32) for place in group]
-        sample = read_columns(credited.samples[number].content()) if number in credited.samples else None
-        if sample and not (within := pc.index_in(rows, sample["row"])).null_count:
-            pages = sample.drop_columns("row").take(within)
-        else:
-            pages = read_columns(credited.log.files["impressions"][number].content()).take(rows)
-        records = to_records("impressions", conform("impressions", pages))
-        found.update(((number << 32) + row, record) for row, record in zip(rows, records))
-    return found
+    places = sorted(set(places))
+    rows = {file: [place % 2**32 for place in group] for file, group in groupby(places, lambda place: place >> 32)}
+    with ThreadPoolExecutor(FILES_AT_ONCE) as threads:
+        tables = list(threads.map(partial(_rows_of, credited), rows, rows.values()))
+    return dict(zip(places, to_records("impressions", pa.concat_tables(tables)))) if tables else {}
+
+
+def _rows_of(credited: Credited, file: int, rows: list[int]) -> pa.Table:
+    """Its kept sample comes first, since the file itself is only read whole."""
+    if file in credited.samples:
+        sample = read_columns(credited.samples[file].content())
+        if not (within := pc.index_in(rows, sample["row"])).null_count:
+            return conform("impressions", sample.drop_columns("row").take(within))
+    return conform("impressions", read_columns(credited.log.files["impressions"][file].content()).take(rows))
 
 
 def _fitting(rows: Sequence[tuple[int, int, int]]) -> list[int]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 
 from interleave.analysis.database import VERSION, Database
@@ -70,12 +71,18 @@ def _shapes(db: Database, experiment: Experiment, pages: pa.Table, shelf: Shelf)
         and audit(method.name, "team", size=3).unbiased,
         "deep": method.deep,
     }
-    db.connection.register("unread", pages.append_column("row", pa.array(np.arange(len(pages), dtype=np.int32))))
+    lists = pages["rankings"].combine_chunks()
+    columns = {  # so that DuckDB need not take over each item's id
+        "rankings": pa.ListArray.from_arrays(lists.offsets, pc.binary_join(lists.values, "\0")),
+        "lengths": pa.ListArray.from_arrays(lists.offsets, pc.list_value_length(lists.values)),
+        "row": np.arange(len(pages), dtype=np.int32),
+    }
+    db.connection.register("unread", pa.table(dict(zip(pages.column_names, pages.columns)) | columns))
     return write_table(db, db.query("shapes", shape), shelf.folder)
 
 
 def _finds(db: Database, experiment: Experiment, pages: pa.Table, sought: pa.Table, shelf: Shelf) -> Parquet:
-    taken = pages.take(sought["row"])
+    taken = pages.select(["rankings", "pinned", "page", "teams", "rivals", "offset"]).take(sought["row"])
     db.connection.register("unread", pa.table(taken.columns + sought.columns, taken.column_names + sought.column_names))
     if not experiment.multileaved:
         return write_table(db, db.query("finds"), shelf.folder)
