@@ -12,7 +12,7 @@ from interleave.analysis import analyze
 from interleave.analysis.engine import analysis_of, report_on
 from interleave.analysis.files import DamagedFile
 from interleave.analysis.inspection import inspect
-from interleave.analysis.local import local_log, tables_of
+from interleave.analysis.local import add_tables, local_log, tables_of
 from interleave.analysis.steps import lists
 from interleave.analysis.steps.setup import meetings
 from interleave.crediting import Duel
@@ -231,3 +231,15 @@ def test_a_page_with_impossible_teams_does_not_break_the_report():
     page = impression(exp, "u", ["ab", "ba", None])[0]
     page = msgspec.structs.replace(page, page=[0, 1], teams="20", rivals=[0, 1])
     assert analyze(exp, [page, event(page, "b")]).counts.events == 1
+
+
+@pytest.mark.parametrize("rankers", [2, 3])
+def test_later_events_on_pages_that_were_matched_already_find_their_slots(rankers):
+    exp = experiment(rankers=list("xyz"[:rankers]), design="multileave", offline=[])
+    records = untidy(exp)
+    late = [each for each in records if isinstance(each, Event)][::2]
+    with local_log(tables_of(exp, [each for each in records if each not in late])) as files:
+        files = msgspec.structs.replace(files, keeps=True)
+        report_on(exp, files)
+        add_tables(files, tables_of(exp, late))
+        assert report_on(exp, files).pairs == analyze(exp, records).pairs

@@ -20,7 +20,7 @@ CREATE TEMP MACRO row_of(place) AS place & 4294967295;
 CREATE TEMP MACRO place_of(file, row) AS (file::BIGINT << 32) + row;
 
 -- It puts impressions in an order that depends on nothing but their ids: for samples, and among equal times.
-CREATE TEMP MACRO key_of(id) AS (md5_number_lower(id) >> 32)::UINTEGER;
+CREATE TEMP MACRO key_of(id) AS (md5_number(id) >> 96)::UINTEGER;
 
 -- The items at these indexes of an impression's `page` or `rivals`.
 CREATE TEMP MACRO items_at(indexes, rankings, pinned) AS

@@ -172,7 +172,7 @@ def _send_matches(
 
 def _to_persons(db: Database, job: Crediting, table: str, scratch: Folder) -> list[list[Parquet]]:
     """By the spelling, so that a unit that is misspelled meets the one that was meant."""
-    part = f"md5_number_lower(spelling(coalesce(person, unit))) % {job.count}"
+    part = f"key_of(spelling(coalesce(person, unit))) % {job.count}"
     query = f"SELECT {table}.*, {part} AS part FROM {table} LEFT JOIN persons USING (unit)"
     return write_parts(db, query, job.count, scratch)
 

@@ -1,8 +1,6 @@
 """Step 4, for all partitions at once: the queries, segments, units and impressions that a report lists."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -19,7 +17,6 @@ from interleave.log.columns import conform, read_columns, to_records
 from interleave.records import Impression
 from interleave.stats import Sums
 
-FILES_AT_ONCE = 3
 EXAMPLES = 10
 QUERIES_EACH_WAY = 5
 SEGMENTS = 50
@@ -136,8 +133,7 @@ def segments(job: Job, pair: int | None, db: Database) -> Segments:
 def impressions_at(credited: Credited, places: Iterable[int]) -> dict[int, Impression]:
     places = sorted(set(places))
     rows = {file: [place % 2**32 for place in group] for file, group in groupby(places, lambda place: place >> 32)}
-    with ThreadPoolExecutor(FILES_AT_ONCE) as threads:
-        tables = list(threads.map(partial(_rows_of, credited), rows, rows.values()))
+    tables = [_rows_of(credited, *each) for each in rows.items()]
     return dict(zip(places, to_records("impressions", pa.concat_tables(tables)))) if tables else {}
 
 

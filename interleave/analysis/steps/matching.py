@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interleave.analysis.database import VERSION, Database
-from interleave.analysis.files import Parquet, ParquetLog, Shelf, is_sound, read_numbered, write_table
+from interleave.analysis.files import Parquet, ParquetLog, Shelf, is_sound, read_numbered, read_tables, write_table
 from interleave.analysis.steps.rules import multileaved_slots
 from interleave.analysis.steps.setup import rankings_each
 from interleave.crediting.audit import audit
@@ -48,12 +49,14 @@ def match(db: Database, experiment: Experiment, log: ParquetLog, files: Mapping[
     unread = sorted(files.keys() - found.keys() | set(np.unique(numbers).tolist())) if files else [0]
     for number in unread:
         pages = from_parquet("impressions", files[number].content()) if files else SCHEMAS["impressions"].empty_table()
-        finds = _finds(db, experiment, pages, sought[slice(*np.searchsorted(numbers, [number, number + 1]))], shelf)
+        finds = _finds(db, experiment, pages, sought[slice(*np.searchsorted(numbers, [number, number + 1]))])
         if earlier := found.get(number):
-            found[number] = Matched(earlier.shapes, finds, earlier.sample)
+            read_tables(db, {"earlier_finds": [earlier.finds]})
+            both = write_table(db, f"FROM ({finds}) UNION ALL FROM earlier_finds", shelf.folder)
+            found[number] = replace(earlier, finds=both)
         else:
-            shapes = _shapes(db, experiment, pages, shelf)
-            found[number] = Matched(shapes, finds, _sample(db, pages, shapes) if log.keeps else None)
+            new, shapes = write_table(db, finds, shelf.folder), _shapes(db, experiment, pages, shelf)
+            found[number] = Matched(shapes, new, _sample(db, pages, shapes) if log.keeps else None)
     if log.keeps and files and unread:
         kept = {files[number].checksum: each for number, each in found.items()}
         shelf.replace({VERSION: kept}, [file for each in found.values() for file in each.files])
@@ -81,13 +84,14 @@ def _shapes(db: Database, experiment: Experiment, pages: pa.Table, shelf: Shelf)
     return write_table(db, db.query("shapes", shape), shelf.folder)
 
 
-def _finds(db: Database, experiment: Experiment, pages: pa.Table, sought: pa.Table, shelf: Shelf) -> Parquet:
+def _finds(db: Database, experiment: Experiment, pages: pa.Table, sought: pa.Table) -> str:
+    """The query for them."""
     taken = pages.select(["rankings", "pinned", "page", "teams", "rivals", "offset"]).take(sought["row"])
     db.connection.register("unread", pa.table(taken.columns + sought.columns, taken.column_names + sought.column_names))
     if not experiment.multileaved:
-        return write_table(db, db.query("finds"), shelf.folder)
+        return db.query("finds")
     db.connection.register("unread", multileaved_slots(db.rows("finds").to_arrow_table(), pages, experiment))
-    return write_table(db, "FROM unread", shelf.folder)
+    return "FROM unread"
 
 
 def _sample(db: Database, pages: pa.Table, shapes: Parquet) -> Parquet:
