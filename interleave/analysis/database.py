@@ -115,7 +115,7 @@ def database(rows: int = FEW_ROWS) -> Iterator[Database]:
     """It takes a thread for so many `rows`, up to one for each core. Below FEW_ROWS, make only TEMP tables."""
     owner, folder = os.getpid(), mkdtemp(prefix="interleave-")
     threads = min(os.cpu_count() or 1, 1 + rows // ROWS_FOR_A_THREAD)
-    own = _SETTINGS | {"threads": threads, "memory_limit": MEMORY, "temp_directory": folder}
+    own: dict[str, Any] = _SETTINGS | {"threads": threads, "memory_limit": MEMORY, "temp_directory": folder}
     try:
         with _shared_instance(owner).cursor() if rows < FEW_ROWS else duckdb.connect(config=own) as connection:
             connection.execute("SET enable_progress_bar = false")
