@@ -4,9 +4,10 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from fastapi import APIRouter, Query
 from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
@@ -20,28 +21,31 @@ from interleave.log.refusals import cause_of, in_words
 from interleave.protocol import PROTOCOL_2, Receipt, Rejection, SentAlias, SentEvent, batch_of
 from interleave.records import FORMAT, Alias, Drops, Event, Impression, Record
 from interleave_service.api import rejections
-from interleave_service.api.paths import EXPERIMENT
-from interleave_service.api.plain import PlainRouter, of_log, of_site
+from interleave_service.api.busy_route import BusyRoute, contract
+from interleave_service.api.paths import EXPERIMENT, ExperimentName
 from interleave_service.store.errors import Conflict
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
 from interleave_service.web.bodies import answer, decode_json, read_bytes
 from interleave_service.web.errors import Malformed, TooLarge
-from interleave_service.web.state import Service
+from interleave_service.web.state import RunningService, Service
 
-router = PlainRouter()
+router = APIRouter(route_class=BusyRoute)
 
 BROWSER_BYTES = 64 * 2**10
 
+ExperimentId = Annotated[str | None, Query(description="The experiment's id, to keep out an earlier one's records.")]
 
 _EVENTS = batch_of("events", SentEvent)
 _decode_impression = msgspec.json.Decoder(Impression).decode
 _decode_event = msgspec.json.Decoder(SentEvent).decode
 
 
-@router.post(f"{EXPERIMENT}/events", Role.BROWSER, _EVENTS, Receipt, of_log)
-async def add_events(request: Request, service: Service) -> Response:
+@router.post(f"{EXPERIMENT}/events", **contract(Role.BROWSER, _EVENTS, Receipt))
+async def add_events(
+    request: Request, service: RunningService, name: ExperimentName, id: ExperimentId = None
+) -> Response:
     """Log clicks and other events, also after the experiment has stopped.
 
     A browser key may send only clicks on an impression, and the service sets their ids, and their times by their `age`.
@@ -51,7 +55,7 @@ async def add_events(request: Request, service: Service) -> Response:
     if from_browser:
         counters = rate.limits_of(request)
         rate.spend(counters, 1)  # before the body is read
-    experiment = await _experiment(request, service)
+    experiment = await _experiment(service, name, id)
     sent = await _read(request, "events", BROWSER_BYTES if from_browser else limits.BODY_BYTES)
     if from_browser and len(sent) > rate.per_second:
         raise TooLarge(f"a browser key may send {rate.per_second} events at once")
@@ -72,8 +76,8 @@ async def add_events(request: Request, service: Service) -> Response:
     return await _store(request, service, experiment, "events", batch)
 
 
-@router.post("/v1/events", Role.SERVER, _EVENTS, Receipt, of_site)
-async def add_site_events(request: Request, service: Service) -> Response:
+@router.post("/v1/events", **contract(Role.SERVER, _EVENTS, Receipt))
+async def add_site_events(request: Request, service: RunningService) -> Response:
     """Log events by unit, for whichever experiments saw the unit."""
     now = time.time()
 
@@ -88,8 +92,8 @@ async def add_site_events(request: Request, service: Service) -> Response:
     return await _store(request, service, None, "site_events", _Batch(await _read(request, "events"), convert))
 
 
-@router.post("/v1/aliases", Role.SERVER, batch_of("aliases", SentAlias), Receipt, of_site)
-async def add_aliases(request: Request, service: Service) -> Response:
+@router.post("/v1/aliases", **contract(Role.SERVER, batch_of("aliases", SentAlias), Receipt))
+async def add_aliases(request: Request, service: RunningService) -> Response:
     """Join guests to the accounts that they logged in to, for attributing events only."""
 
     def convert(raw: Raw) -> Alias:
@@ -101,13 +105,15 @@ async def add_aliases(request: Request, service: Service) -> Response:
     return await _store(request, service, None, "aliases", _Batch(await _read(request, "aliases"), convert))
 
 
-@router.post(f"{EXPERIMENT}/impressions", Role.SERVER, batch_of("impressions", Impression), Receipt, of_log)
-async def add_impressions(request: Request, service: Service) -> Response:
+@router.post(f"{EXPERIMENT}/impressions", **contract(Role.SERVER, batch_of("impressions", Impression), Receipt))
+async def add_impressions(
+    request: Request, service: RunningService, name: ExperimentName, id: ExperimentId = None
+) -> Response:
     """Log pages that a client mixed in process. Those of preview units are kept apart.
 
     `id` is the experiment's, and keeps out pages of an earlier experiment with the same name.
     """
-    experiment = await _experiment(request, service)
+    experiment = await _experiment(service, name, id)
 
     previews: list[bytes] = []
 
@@ -128,16 +134,18 @@ async def add_impressions(request: Request, service: Service) -> Response:
     return await _store(request, service, experiment, "impressions", batch)
 
 
-@router.post(f"{EXPERIMENT}/drops", Role.SERVER, batch_of("drops", Drops), Receipt, of_log)
-async def add_drops(request: Request, service: Service) -> Response:
+@router.post(f"{EXPERIMENT}/drops", **contract(Role.SERVER, batch_of("drops", Drops), Receipt))
+async def add_drops(
+    request: Request, service: RunningService, name: ExperimentName, id: ExperimentId = None
+) -> Response:
     """Log how many records a client had to give up."""
-    experiment = await _experiment(request, service)
+    experiment = await _experiment(service, name, id)
     sent = await _read(request, "drops")
     return await _store(request, service, experiment, "drops", _Batch(sent, lambda raw: records.decode(raw, Drops)))
 
 
-@router.post("/v1/drops", Role.SERVER, batch_of("drops", Drops), Receipt, of_site)
-async def add_site_drops(request: Request, service: Service) -> Response:
+@router.post("/v1/drops", **contract(Role.SERVER, batch_of("drops", Drops), Receipt))
+async def add_site_drops(request: Request, service: RunningService) -> Response:
     """Log how many events by unit a client had to give up, for each experiment that measures their type."""
     counted: list[Drops] = []
     batch = _Batch(await _read(request, "drops"), lambda raw: counted.append(records.decode(raw, Drops)))
@@ -145,9 +153,9 @@ async def add_site_drops(request: Request, service: Service) -> Response:
     return await _store(request, service, None, "drops", batch)
 
 
-async def _experiment(request: Request, service: Service) -> Experiment:
-    experiment = await service.experiment(request.path_params["name"])
-    if request.query_params.get("id", experiment.id) != experiment.id:
+async def _experiment(service: Service, name: str, id: str | None) -> Experiment:
+    experiment = await service.experiment(name)
+    if id not in (None, experiment.id):
         raise Conflict(f"these records belong to an earlier experiment named {experiment.name!r}")
     return experiment
 

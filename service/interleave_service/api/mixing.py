@@ -3,6 +3,7 @@
 import time
 from typing import TypeVar
 
+from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -24,32 +25,32 @@ from interleave.serving import (
     new_search,
     rankers_needed,
 )
-from interleave_service.api.paths import EXPERIMENT
-from interleave_service.api.plain import PlainRouter
+from interleave_service.api.busy_route import BusyRoute, contract
+from interleave_service.api.paths import EXPERIMENT, ExperimentName
 from interleave_service.store import StoreError
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
 from interleave_service.web.bodies import answer, read_json
-from interleave_service.web.state import Service
+from interleave_service.web.state import RunningService
 
 T = TypeVar("T")
 
-router = PlainRouter()
+router = APIRouter(route_class=BusyRoute)
 
 
-@router.post(f"{EXPERIMENT}/mix", Role.SERVER, MixRequest, MixAnswer)
-async def mix(request: Request, service: Service) -> Response:
+@router.post(f"{EXPERIMENT}/mix", **contract(Role.SERVER, MixRequest, MixAnswer))
+async def mix(request: Request, service: RunningService, name: ExperimentName) -> Response:
     """Mix one page and log it.
 
     Where it cannot be mixed or logged, the answer is the control's page with a reason.
     """
     asked = await _read(request, MixRequest)
     search = new_search(asked.unit, asked.query, asked.seed, asked.length, asked.offset, asked.exclude, asked.pinned)
-    name, preferred, record = "", [], None
+    known, preferred, record = "", [], None
     try:
-        experiment = await service.experiment(request.path_params["name"])
-        name, preferred = experiment.name, experiment.rankers
+        experiment = await service.experiment(name)
+        known, preferred = experiment.name, experiment.rankers
         _check_rankers(experiment, asked)
         admission = admit(experiment, search.unit, asked.arm)
         search = keeping_its_pair(experiment, admission, search, asked.seed, asked.rankings)
@@ -60,18 +61,18 @@ async def mix(request: Request, service: Service) -> Response:
                 await service.writer.write(log_name(experiment, record.kind(experiment)), [batches.line(record)])
     except StoreError:
         result = fall_back(search, asked.rankings, preferred, "store_unavailable")
-    telemetry.PAGES.labels(name, result.reason).inc()
+    telemetry.PAGES.labels(known, result.reason).inc()
     impression = result.served.impression if result.served else None
     seed, deferred = _seed(asked.seed, result.seed), record if asked.defer else None
     return answer(MixAnswer(result.items, impression, seed, result.reason, result.shown_by, deferred, result.failed))
 
 
-@router.post(f"{EXPERIMENT}/rankers", Role.SERVER, RankersRequest, RankersAnswer)
-async def rankers(request: Request, service: Service) -> Response:
+@router.post(f"{EXPERIMENT}/rankers", **contract(Role.SERVER, RankersRequest, RankersAnswer))
+async def rankers(request: Request, service: RunningService, name: ExperimentName) -> Response:
     """Learn which rankers a search needs, such as the two of its duel, before calling any. It logs nothing."""
     asked = await _read(request, RankersRequest)
     search = new_search(asked.unit, asked.query, asked.seed)
-    experiment = await service.experiment(request.path_params["name"])
+    experiment = await service.experiment(name)
     admission = admit(experiment, search.unit, asked.arm)
     search = keeping_its_pair(experiment, admission, search, asked.seed)
     needed = rankers_needed(experiment, admission, search)

@@ -14,13 +14,12 @@ from interleave_service.web.access import needs
 from interleave_service.web.bodies import answer
 from interleave_service.web.errors import REFUSALS, STATUSES, refuse
 
-_PLAIN = (mixing.router, ingest.router)  # the busiest first
-_ROUTERS = (admin.router, exclusions.router, learning.router, reports.router, status.router)
+# The busiest come first.
+_ROUTERS = [each.router for each in (mixing, ingest, admin, exclusions, learning, reports, status)]
 _ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 
 def add_api(app: FastAPI) -> None:
-    app.router.routes.extend(route for plain in _PLAIN for route in plain.served)
     for router in _ROUTERS:
         app.include_router(router)
     app.add_api_route("/openapi.json", _openapi, dependencies=needs(None))
@@ -35,7 +34,7 @@ def openapi_document() -> dict[str, Any]:
         generate_unique_id_function=lambda route: route.name,
         default_response_class=Response,
     )
-    for router in (*(plain.described for plain in _PLAIN), *_ROUTERS):
+    for router in _ROUTERS:
         api.include_router(router)
     document = get_openapi(
         title="interleave",

@@ -35,7 +35,7 @@ def needs(role: Role | None) -> list[params.Depends]:
     async def check(request: Request, service: RunningService) -> None:
         await authorize(request, service, role)
 
-    # The schemes only describe: `authorize` reads the key, also for the routes that FastAPI does not serve.
+    # The schemes only describe: `authorize` reads the key. A `BusyRoute` calls only the first entry.
     schemes: list[Any] = [] if role is None else [_BEARER, _IN_ADDRESS] if role is Role.BROWSER else [_BEARER]
     return [Depends(check), *(Security(scheme, scopes=[str(role)]) for scheme in schemes)]
 
