@@ -1,12 +1,13 @@
 """Large tables as Arrow columns, a block at a time.
 
 pyarrow reads a block if it is regular. Any other block goes to the table reader, which defines every rule and message.
+`pyarrow.compute` takes as long to load as ten blocks take to read, so only the cells that need it load it.
 """
 
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -14,13 +15,13 @@ from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
 from interleave.base.times import LATEST, PER_SECOND
 from interleave.readers.cells import BLANKS, GROUPED_ID, NO_VALUES, WHOLE, blank
 from interleave.readers.files import File
+from interleave.readers.id_arrays import edges
 from interleave.readers.json_records import json_records
 from interleave.readers.table import TOTALS, Block, Csv, Fields, Json, Layout, Table, Wanted, headings, match_headings
 from interleave.readers.text import COMMENT, SPREADSHEET_ERRORS, Text, name_of
@@ -164,6 +165,8 @@ def plain(column: pa.Array) -> pa.Array:
 
 def regular_seconds(column: pa.Array) -> pa.Array | None:
     """`as_seconds` of a whole column, or None if some cell takes that rule itself."""
+    import pyarrow.compute as pc
+
     if pa.types.is_boolean(column.type):
         return None
     with suppress(pa.ArrowException):
@@ -190,7 +193,7 @@ def read_regular(text: Text, layout: Layout, wanted: Wanted) -> Block | None:
         if isinstance(layout, Csv):
             cells = _csv(content, layout)
         elif isinstance(layout, Fields):
-            cells = _fields(content, layout, len(lines))
+            cells = _fields(content, layout, len(lines), wanted.numbers)
         else:
             cells = _json(text, layout) if isinstance(layout, Json) else None
     except (pa.ArrowException, ValueError):
@@ -198,7 +201,9 @@ def read_regular(text: Text, layout: Layout, wanted: Wanted) -> Block | None:
     return _checked(Block(text, lines, cells), wanted) if cells else None
 
 
-def _split(content: bytes, width: int, places: dict[str, int], **parsing: object) -> dict[str, pa.Array]:
+def _split(
+    content: bytes, width: int, places: dict[str, int], numbers: Collection[str] = (), **parsing: object
+) -> dict[str, pa.Array]:
     names = {role: str(place) for role, place in places.items()}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
@@ -206,7 +211,7 @@ def _split(content: bytes, width: int, places: dict[str, int], **parsing: object
         pyarrow.csv.ParseOptions(**parsing),
         pyarrow.csv.ConvertOptions(
             include_columns=list(set(names.values())),
-            column_types=dict.fromkeys(names.values(), pa.string()),
+            column_types={name: pa.float64() if role in numbers else pa.string() for role, name in names.items()},
             null_values=BLANKS,
             strings_can_be_null=True,
             check_utf8=False,
@@ -216,6 +221,8 @@ def _split(content: bytes, width: int, places: dict[str, int], **parsing: object
 
 
 def _csv(content: bytes, layout: Csv) -> dict[str, pa.Array] | None:
+    import pyarrow.compute as pc
+
     data = np.frombuffer(content, np.uint8)
     if b'"' in content:  # pyarrow overlooks a quote that neither opens nor closes a cell
         quotes = np.flatnonzero(data == _QUOTE)
@@ -236,7 +243,7 @@ def _csv(content: bytes, layout: Csv) -> dict[str, pa.Array] | None:
     return None if _holds(cells[role], heading) and heading in pc.unique(cells[role]).to_pylist() else cells
 
 
-def _fields(content: bytes, layout: Fields, lines: int) -> dict[str, pa.Array] | None:
+def _fields(content: bytes, layout: Fields, lines: int, numbers: Collection[str]) -> dict[str, pa.Array] | None:
     """Where every line has just its fields, between any spaces and tabs."""
     data = np.frombuffer(content := content.replace(b"\t", b" "), np.uint8)
     gaps = data <= _SPACE
@@ -251,7 +258,7 @@ def _fields(content: bytes, layout: Fields, lines: int) -> dict[str, pa.Array] |
         return None
     if not content.isascii() and re.search(r"[^\S\0-\x7f]", content.decode()):
         return None
-    return _split(content, len(layout.names), layout.places, delimiter=" ", quote_char=False)
+    return _split(content, len(layout.names), layout.places, numbers, delimiter=" ", quote_char=False)
 
 
 def _json(text: Text, layout: Json) -> dict[str, pa.Array] | None:
@@ -287,6 +294,10 @@ def _checked(block: Block, wanted: Wanted) -> Block | None:
 
 
 def _numbers(column: pa.Array) -> pa.Array | None:
+    if column.type == pa.float64() and _is_finite(column):
+        return column
+    import pyarrow.compute as pc
+
     if str(column[0].as_py()).lower() in ("true", "false"):
         column = column.cast(pa.bool_())
     with suppress(pa.ArrowInvalid):
@@ -298,7 +309,11 @@ def _numbers(column: pa.Array) -> pa.Array | None:
 
 
 def _is_finite(numbers: pa.Array) -> bool:
-    return bool(pc.all(pc.is_finite(numbers), min_count=0).as_py())
+    return bool(np.isfinite(np.from_dlpack(_filled(numbers))).all())
+
+
+def _filled(column: pa.Array) -> pa.Array:
+    return column.drop_null() if column.null_count else column
 
 
 def checked_ids(text: Text, lines: Iterable[int], role: str, column: pa.Array, semicolons: bool) -> pa.Array:
@@ -312,23 +327,33 @@ def checked_ids(text: Text, lines: Iterable[int], role: str, column: pa.Array, s
 def _ids(column: pa.Array) -> pa.Array | None:
     if pa.types.is_integer(column.type) or pa.types.is_null(column.type):
         return column.cast(pa.string())
-    if column.type not in (pa.string(), pa.large_string()):
+    if column.type == pa.large_string():
+        column = column.cast(pa.string())
+    if column.type != pa.string():
         return None
-    column = column.cast(pa.string())
-    filled = column.drop_null() if column.null_count else column
-    unusual = len(filled) and (
+    unusual = len(filled := _filled(column)) and (
         WHOLE.fullmatch(filled[0].as_py())
-        or not pc.min(pc.binary_length(filled)).as_py()
+        or not np.diff(edges(filled)).all()
         or _holds(column, "\0")
-        or (_holds(column, "\\") and pc.any(pc.is_in(column, pa.array(BLANKS))).as_py())
-        or (GROUPED_ID.fullmatch(filled[0].as_py()) and not pc.all(pc.ascii_is_decimal(filled)).as_py())
-        or (_holds(column, "+") and pc.any(pc.match_substring_regex(column, r"[0-9][eE]\+")).as_py())
+        or (_holds(column, "\\") and _matches(column, r"^\\N$"))
+        or (GROUPED_ID.fullmatch(filled[0].as_py()) and not _text_of(filled).isdigit())
+        or (_holds(column, "+") and _matches(column, r"[0-9][eE]\+"))
         or (_holds(column, "#") and any(_holds(column, error) for error in SPREADSHEET_ERRORS))
     )
     return None if unusual else column
 
 
+def _matches(column: pa.Array, pattern: str) -> bool:
+    import pyarrow.compute as pc
+
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _text_of(column: pa.Array) -> bytes:
+    return bytes(column.buffers()[2] or b"")
+
+
 def _holds(column: pa.Array, part: str) -> bool:
     """Whether the cells' text, run together, holds the part."""
-    content = bytes(column.buffers()[2] or b"")
+    content = _text_of(column)
     return part.encode()[:1] in content and part.encode() in content  # one byte is found many times sooner

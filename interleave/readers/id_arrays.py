@@ -16,6 +16,11 @@ _WIDEST = 512  # bytes
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads a word's low bits upwards
 
 
+def edges(texts: Any) -> Column:
+    """Where each text of an Arrow array starts in its buffer, and where the last one ends."""
+    return np.frombuffer(texts.buffers()[1], np.int32)[texts.offset : texts.offset + len(texts) + 1]
+
+
 def cut(content: bytes, starts: Column, ends: Column) -> Column:
     """The ids that stand between those places."""
     lengths = ends - starts

@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from interleave.readers.id_arrays import Column, concatenated, cut, decoded, encoded, falling_within, grouped, repeats
+from interleave.readers.id_arrays import (
+    Column,
+    concatenated,
+    cut,
+    decoded,
+    edges,
+    encoded,
+    falling_within,
+    grouped,
+    repeats,
+)
 from interleave.readers.pair_rows import add_rows, cells_of
 from interleave.readers.table import Block, Table
 from interleave.readers.text import Text
@@ -99,9 +109,8 @@ def _columns(part: Table | Block, role: str) -> tuple[Column, Column, Column]:
 
 
 def _ids(texts: Any) -> Column:
-    _, offsets, content = texts.buffers()
-    edges = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    return cut(content.to_pybytes(), edges[:-1], edges[1:])
+    bounds = edges(texts)
+    return cut(texts.buffers()[2].to_pybytes(), bounds[:-1], bounds[1:])
 
 
 def _numbered(ids: Column, numbers: dict[bytes, int]) -> Column:

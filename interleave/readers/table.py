@@ -161,11 +161,6 @@ class Fields(Struct, frozen=True):
 
     def __call__(self, text: Text) -> Table:
         width, lines, cells = len(self.names), [], []
-        if not any(mark.encode() in text.content for mark in COMMENT):  # the usual file, at once
-            words, count = text.content.decode().replace("\n", " \0 ").split(), text.content.count(b"\n")
-            if len(words) == count * (width + 1) and words[width :: width + 1].count("\0") == count:
-                columns = {role: words[place :: width + 1] for role, place in self.places.items()}
-                return Table(text, list(range(text.first_line, text.first_line + count)), columns)
         for line, content in text.lines():
             if len(fields := self.split(content)) != width:
                 raise text.error(line, self.mismatch(content))
