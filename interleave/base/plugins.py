@@ -8,7 +8,6 @@ from pathlib import Path
 from types import ModuleType
 
 from interleave.base.errors import InputError
-from interleave.base.hidden_pandas import reveal_pandas
 
 ENTRY_POINT_GROUP = "interleave.plugins"
 VARIABLE = "INTERLEAVE_PLUGINS"  # paths and names, joined as in PATH; child processes inherit it
@@ -37,7 +36,6 @@ def run_plugin(name: str, source: bytes | None) -> None:
             raise InputError(f"the plug-in {name} has changed since a worker loaded it; restart the workers")
         return
     LOADED[name] = source  # first, since a plug-in may look a name up as it loads
-    reveal_pandas()
     try:
         import_module(name) if source is None else _run_file(Path(name), source)
     except Exception as error:
@@ -56,7 +54,6 @@ def find_plugins() -> None:
 
         _found = True
         for entry_point in entry_points(group=ENTRY_POINT_GROUP):
-            reveal_pandas()
             entry_point.load()
         for plugin in _named():
             load_plugin(plugin)

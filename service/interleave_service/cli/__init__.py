@@ -4,7 +4,6 @@ import atexit
 import gc
 import sys
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
 import typer
@@ -42,29 +41,7 @@ COMMANDS = {
 _WITH_PLUGINS = ("analyze", "audit", "evaluate", "export", "judgments", "plan", "report", "serve", "simulate")
 
 
-def _without_pydantic(parameter: Any) -> Any:
-    """Typer imports pydantic to check any option, which doubles the start. Most values need no check."""
-
-    def coerce(value: Any, **where: Any) -> Any:
-        if _is_plain(value, parameter.type_descriptor.validation_annotation):
-            return list(value) if isinstance(value, tuple) else value
-        return type(parameter).get_runtime_param(parameter).coerce(value, **where)
-
-    parameter.get_runtime_param = lambda: SimpleNamespace(coerce=coerce)
-    return parameter
-
-
-def _is_plain(value: Any, kind: Any) -> bool:
-    """Whether it is nothing, plain text, or of its type already, as only a flag or a default is."""
-    if kind == list[str] and isinstance(value, list | tuple):
-        return bool(value) and all(_is_plain(each, str) for each in value)
-    return value is None or (type(value) is kind and (value.isascii() if kind is str else kind in (bool, int, float)))
-
-
 class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> Any:
-        return list(map(_without_pydantic, super().get_params(ctx)))
-
     def format_options(self, ctx: Any, formatter: Any) -> None:
         """As typer's, without the Python type beside each argument."""
         parameters = self.get_params(ctx)
@@ -82,9 +59,6 @@ class _OnDemand(TyperGroup):
     def __init__(self, **attributes: Any) -> None:
         attributes["commands"] = [TyperCommand(name, short_help=summary) for name, summary in COMMANDS.items()]
         super().__init__(**attributes)
-
-    def get_params(self, ctx: Any) -> Any:
-        return list(map(_without_pydantic, super().get_params(ctx)))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
@@ -121,12 +95,6 @@ def _interleave() -> None:
 
 
 def main() -> None:
-    # httpx would load its own command line, with rich and pygments, which takes longer than `interleave list` does.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    if sys.argv[1:2] and sys.argv[1] in COMMANDS:  # `--help` loads nothing of the library
-        from interleave.base.hidden_pandas import hide_pandas
-
-        hide_pandas()
     atexit.register(gc.freeze)  # or the interpreter walks every module once more as it ends
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -16,7 +16,6 @@ from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
-from interleave.base.hidden_pandas import hide_pandas
 from interleave_service.store import StoreError
 from interleave_service.worker.scratch import Scratch
 
@@ -128,7 +127,6 @@ def _call(job: Callable[..., T], *arguments: Any) -> T:
 
 
 def _prepare() -> None:
-    hide_pandas()
     os.nice(5)
     if hasattr(os, "sched_setscheduler"):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # never displaces a worker on waking
