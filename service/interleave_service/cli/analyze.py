@@ -8,39 +8,18 @@ from typing import Annotated
 import msgspec
 import typer
 
+from interleave.analysis.question import Question
 from interleave.base.errors import InputError
 from interleave.records import Event
 from interleave_service.cli.evaluate import GradesOption
 from interleave_service.cli.import_ubi import ActionOption, FirstPositionOption
-from interleave_service.cli.options import (
-    DaskOption,
-    JsonOption,
-)
-from interleave_service.cli.reporting import (
-    ByOption,
-    CreditOption,
-    ExcludeOption,
-    FromClicksOption,
-    HtmlOption,
-    LimitOption,
-    MetricOption,
-    NewestOption,
-    OffsetOption,
-    PairOption,
-    QueryOption,
-    SearchOption,
-    SinceOption,
-    SortOption,
-    UnitOption,
-    UntilOption,
-    WhereOption,
-    question_of,
-    show_report,
-)
+from interleave_service.cli.options import DaskOption, JsonOption
+from interleave_service.cli.reporting import HtmlOption, show_report, with_question
 
 
+@with_question
 def analyze(
-    context: typer.Context,
+    question: Question,
     source: Annotated[
         list[str],
         typer.Argument(
@@ -70,22 +49,6 @@ def analyze(
     ] = None,
     action: ActionOption = None,
     first_position: FirstPositionOption = 1,
-    by: ByOption = None,
-    credit: CreditOption = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    exclude_unit: ExcludeOption = None,
-    query: QueryOption = None,
-    unit: UnitOption = None,
-    metric: MetricOption = None,
-    search: SearchOption = None,
-    sort: SortOption = None,
-    offset: OffsetOption = None,
-    limit: LimitOption = None,
-    pair: PairOption = None,
-    newest: NewestOption = None,
-    from_clicks: FromClicksOption = False,
     dask: DaskOption = None,
     scratch: Annotated[
         str | None,
@@ -103,7 +66,6 @@ def analyze(
     from interleave.log.importing import Export, is_export
     from interleave.metrics import read_catalog, read_judgments
 
-    question = question_of(context)
     if source[1:] or not is_export(source[0]):
         from interleave.analysis.labelled.report import report_on_labelled
 

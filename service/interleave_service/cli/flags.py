@@ -1,33 +1,23 @@
 """A command's flags from the service's settings."""
 
 from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, Signature, signature
+from inspect import Parameter
 from typing import Annotated, Any, get_origin
 
 import typer
 
+from interleave_service.cli.option_groups import Command, with_options
 from interleave_service.settings import Settings, flag_of, variable_of
-
-Command = Callable[..., None]
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:
-    """Give a command the flags of these settings, or of all. It gets them as its first parameter, a `Settings`."""
+    """Give a command the flags of these settings, or of all. It gets them as `settings`."""
     names = names or tuple(name for name, field in Settings.model_fields.items() if field.description)
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(**given: Any) -> None:
-            flags = {name: value for name in names if (value := given.pop(name)) is not None}
-            command(Settings.read(**flags), **given)
+    def read(**flags: Any) -> Settings:
+        return Settings.read(**{name: value for name, value in flags.items() if value is not None})
 
-        parameters = [*list(signature(command).parameters.values())[1:], *map(_flag, names)]
-        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
-
-    return decorate
+    return with_options(read, "settings", map(_flag, names))
 
 
 def _flag(name: str) -> Parameter:

@@ -8,20 +8,12 @@ import typer
 
 from interleave.analysis.question import Question, conditions
 from interleave.base.errors import InputError
+from interleave_service.cli.option_groups import with_options
 from interleave_service.cli.output import show
 
 if TYPE_CHECKING:
     from interleave.analysis import Report
 
-ByOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="KEY", help="Add segments by a context key, hour, day, week, exposure or query. Repeat it for more."
-    ),
-]
-CreditOption = Annotated[
-    str | None, typer.Option(metavar="RULE", help="Add the result under another rule, as exploratory.")
-]
 WhereOption = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only impressions with this context. Repeat it for more.")
 ]
@@ -34,41 +26,67 @@ ExcludeOption = Annotated[
     list[str] | None, typer.Option(metavar="UNIT", help="Leave this unit out. Repeat it for more.")
 ]
 QueryOption = Annotated[str | None, typer.Option(metavar="TEXT", help="Only impressions of this query.")]
-UnitOption = Annotated[str | None, typer.Option("--unit", metavar="UNIT", help="Only impressions of this unit.")]
-MetricOption = Annotated[str | None, typer.Option(metavar="EVENT", help="The metric that segments and queries count.")]
-SearchOption = Annotated[str | None, typer.Option(metavar="TEXT", help="Only the segments whose label holds this.")]
-SortOption = Annotated[str | None, typer.Option(metavar="ORDER", help="Of the segments: units, label, for_a or for_b.")]
-OffsetOption = Annotated[int | None, typer.Option(metavar="N", help="Pass over this many segments.")]
-LimitOption = Annotated[int | None, typer.Option(metavar="N", help="The most segments to show.")]
-PairOption = Annotated[
-    tuple[str, str] | None, typer.Option(metavar="A B", help="The two rankers to show the figures of.")
-]
-NewestOption = Annotated[int | None, typer.Option(metavar="N", help="List this many of the newest impressions.")]
-FromClicksOption = Annotated[
-    bool, typer.Option("--from-clicks", help="Add the position curve, and without judgments take them from the clicks.")
-]
-HtmlOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the dashboard's page to this file.")]
 
 
-def question_of(context: typer.Context) -> Question:
-    """From those of a command's options that are named as the fields of a question.
+def _question(
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY", help="Add segments by a context key, hour, day, week, exposure or query. Repeat it for more."
+        ),
+    ] = None,
+    credit: Annotated[
+        str | None, typer.Option(metavar="RULE", help="Add the result under another rule, as exploratory.")
+    ] = None,
+    where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    exclude_unit: ExcludeOption = None,
+    query: QueryOption = None,
+    unit: Annotated[str | None, typer.Option("--unit", metavar="UNIT", help="Only impressions of this unit.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="EVENT", help="The metric that segments and queries count.")
+    ] = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only the segments whose label holds this.")
+    ] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="ORDER", help="Of the segments: units, label, for_a or for_b.")
+    ] = None,
+    offset: Annotated[int | None, typer.Option(metavar="N", help="Pass over this many segments.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="The most segments to show.")] = None,
+    pair: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="A B", help="The two rankers to show the figures of.")
+    ] = None,
+    newest: Annotated[int | None, typer.Option(metavar="N", help="List this many of the newest impressions.")] = None,
+    from_clicks: Annotated[
+        bool,
+        typer.Option("--from-clicks", help="Add the position curve, and without judgments take them from the clicks."),
+    ] = False,
+) -> Question:
+    given = locals() | {"exclude_units": exclude_unit, "where": conditions(where or (), "=")}
+    return Question(**{name: given[name] for name in Question.__struct_fields__ if given.get(name) is not None})
 
-    A report may take minutes, so this also refuses an `--html` that it could not be written to.
-    """
-    if html := context.params["html"]:
-        _check_writable(Path(html))
-    options = context.params | {"exclude_units": context.params["exclude_unit"]}
-    options["where"] = conditions(options["where"] or (), "=")
-    return Question(**{name: options[name] for name in Question.__struct_fields__ if options.get(name) is not None})
+
+with_question = with_options(_question, "question")
 
 
-def _check_writable(file: Path) -> None:
+def _writable(file: Path | None) -> Path | None:
+    """A report may take minutes, so a file that it could not be written to is refused first."""
+    if file is None:
+        return None
     if file.is_dir():
         raise InputError(f"--html: {file} is a folder; name a file, such as {file / 'report.html'}")
     if not file.parent.is_dir():
         raise InputError(f"--html: there is no folder {file.parent}; create it first")
     if not os.access(file if file.exists() else file.parent, os.W_OK):
         raise InputError(f"--html: there is no permission to write {file}")
+    return file
+
+
+HtmlOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the dashboard's page to this file.", callback=_writable)
+]
 
 
 def show_report(result: "Report", as_json: bool, html: Path | None) -> None:
