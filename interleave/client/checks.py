@@ -1,4 +1,4 @@
-"""The service's limits, applied before a page is shown. A test holds them equal to those of the record types."""
+"""What the host gives the client, checked against the record types before a page is shown or an event is queued."""
 
 from collections.abc import Callable, Mapping
 from operator import index
@@ -14,28 +14,24 @@ from interleave.base.times import live_seconds
 from interleave.client.parcels import encoded
 from interleave.experiment import Name
 from interleave.log.refusals import in_words, must_be
-from interleave.records import FORMAT, Alias, Context, Event, default_event_id
+from interleave.records import FORMAT, Alias, Context, Event, Query, Ranking, default_event_id
 from interleave.serving import Served, context_text
 
-# Of a page's ids. JSON escapes a byte with at most 6, and the rest of a record fits in what is left.
-MOST_BYTES = limits.BODY_BYTES // 7
+MOST_BYTES = limits.BODY_BYTES // 2  # of a page's ids as JSON; the rest of a record fits in what is left
+
+
+class _Bounded(msgspec.Struct):
+    """The fields of an impression that may be too long. Making the whole record would slow the page."""
+
+    query: Query
+    rankings: list[Ranking | None]
 
 
 def check_loggable(served: Served) -> None:
     search, mix = served.search, served.mix
-    if len(search.query) > limits.QUERY_LENGTH:
-        raise InputError(f"query is longer than {limits.QUERY_LENGTH} characters")
-    size = 0
-    for ids in [*mix.rankings, mix.draft.items] if search.pinned else mix.rankings:
-        if ids:
-            if len(ids) > limits.RANKING_LENGTH:
-                raise InputError(f"a ranking is longer than {limits.RANKING_LENGTH} items")
-            text = "".join(ids)
-            joined = len(text if text.isascii() else text.encode())  # a lone surrogate raises
-            if not all(ids) or (joined > limits.ID_LENGTH and max(map(len, ids)) > limits.ID_LENGTH):
-                raise InputError(f"an item id must have 1 to {limits.ID_LENGTH} characters")
-            size += joined
-    if size > MOST_BYTES:
+    fields = {"query": search.query, "rankings": [*mix.rankings, mix.draft.items] if search.pinned else mix.rankings}
+    _check(fields, _Bounded)
+    if len(encoded(fields["rankings"])) > MOST_BYTES:  # a lone surrogate raises
         raise InputError(f"the ids of one page have more than {MOST_BYTES:,} bytes")
 
 

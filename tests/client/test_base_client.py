@@ -83,7 +83,7 @@ MISTAKES = [
     ({"unit": "u" * 257}, "unit must have"),
     ({"unit": "\ud800"}, "surrogate"),
     ({"query": b"shoes"}, "query must be"),
-    ({"query": "q" * 2001}, "query is longer"),
+    ({"query": "q" * 2001}, "query must be a text of at most 2,000"),
     ({"query": "\ud800"}, "surrogate"),
     ({"seed": 1.5}, "seed must be"),
     ({"arm": "mixed"}, "arm is only"),
@@ -100,8 +100,8 @@ MISTAKES = [
     *(
         ({"rankings": RANKINGS | {"dense": ranking}}, cause)
         for ranking, cause in [
-            ([""], "item id must have"),
-            (["x" * 257], "item id must have"),
+            ([""], "an id is a string of 1 to 256"),
+            (["x" * 257], "an id is a string of 1 to 256"),
             (["\udc00"], "surrogate"),
             ([None], "string or an integer"),
             ({"a", "b"}, "no order"),
