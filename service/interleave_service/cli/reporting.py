@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -64,7 +64,7 @@ def _question(
         typer.Option("--from-clicks", help="Add the position curve, and without judgments take them from the clicks."),
     ] = False,
 ) -> Question:
-    given = locals() | {"exclude_units": exclude_unit, "where": conditions(where or (), "=")}
+    given: dict[str, Any] = locals() | {"exclude_units": exclude_unit, "where": conditions(where or (), "=")}
     return Question(**{name: given[name] for name in Question.__struct_fields__ if given.get(name) is not None})
 
 
