@@ -1,6 +1,6 @@
-"""Large tables as Arrow columns, a block at a time.
+"""Tables as Arrow columns, a block at a time.
 
-pyarrow reads a block if it is regular. Any other block goes to the table reader, which defines every rule and message.
+pyarrow reads a block if it is regular. Any other block goes to `table`, which defines every rule and message.
 `pyarrow.compute` takes as long to load as ten blocks take to read, so only the cells that need it load it.
 """
 
@@ -138,7 +138,7 @@ def _parts(
             for role, (name, *_) in fitting.items()
         }
         lines, row = range(row, row + len(batch)), row + len(batch)
-        yield (wanted.arrow != "never" and _checked(Block(text, lines, cells), wanted)) or Table(
+        yield (wanted.arrow and _checked(Block(text, lines, cells), wanted)) or Table(
             text, list(lines), {role: column.to_pylist() for role, column in cells.items()}, headings=fitting
         )
 

@@ -78,7 +78,7 @@ class LabelledLog:
     def blocks(self) -> Iterator[dict[str, pa.Array]]:
         """Columns by role, and each row's `place`. A team is its letter's code. A blank optional column is left out."""
         untyped = self._headings.keys() - {*_REQUIRED, *_NUMBERS}
-        wanted = Wanted(self._headings, _REQUIRED, _NUMBERS, untyped, gaps=True, arrow="always")
+        wanted = Wanted(self._headings, _REQUIRED, _NUMBERS, untyped, gaps=True, arrow=True)
         try:
             parts = read_parts(self._source, wanted, layout_of=self._layout)
             yield from (self._block(as_block(part, wanted)) for part in parts if part.lines)

@@ -1,4 +1,4 @@
-"""A large run, or large judgments, as numpy columns with a row for each pair of a query and an item."""
+"""A run, or judgments, as numpy columns with a row for each pair of a query and an item."""
 
 from collections.abc import Iterable, Mapping
 from itertools import chain, islice, repeat
@@ -18,7 +18,6 @@ from interleave.readers.id_arrays import (
     grouped,
     repeats,
 )
-from interleave.readers.pair_rows import add_rows, cells_of
 from interleave.readers.table import Block, Table
 from interleave.readers.text import Text
 
@@ -70,8 +69,8 @@ class PairColumns(Struct, frozen=True):
         return slice(self.bounds[number], self.bounds[number + 1])
 
 
-def read_pair_columns(parts: Iterable[tuple[Table | Block, str]], *, may_repeat: bool) -> PairColumns:
-    """From each part and the role of its numbers. As `add_rows`, on columns."""
+def read_pair_columns(parts: Iterable[tuple[Table | Block, str]], *, may_repeat: bool) -> PairColumns | None:
+    """From each part and the role of its numbers. With `may_repeat`, an item may come again with the same value."""
     numbers: dict[bytes, int] = {}
     places, query_parts, item_parts, value_parts = [], [], [], []
     for part, role in parts:
@@ -80,6 +79,8 @@ def read_pair_columns(parts: Iterable[tuple[Table | Block, str]], *, may_repeat:
         query_parts.append(_numbered(queries, numbers))
         item_parts.append(items)
         value_parts.append(values)
+    if not numbers:
+        return None
     queries, items, values = np.concatenate(query_parts), concatenated(item_parts), np.concatenate(value_parts)
     del query_parts, item_parts, value_parts
     names = list(map(bytes.decode, numbers))
@@ -89,10 +90,11 @@ def read_pair_columns(parts: Iterable[tuple[Table | Block, str]], *, may_repeat:
         wrong = np.flatnonzero(values[earlier] != values[later]) if may_repeat else np.arange(len(later))
         if len(wrong):
             first = wrong[later[wrong].argmin()]
-            rows = [earlier[first], later[first]]
-            file, line = next(islice(chain.from_iterable(places), later[first], None))
-            cells = [names[queries[rows[0]]]] * 2, decoded(items[rows]), values[rows].tolist()
-            add_rows({}, file, [line] * 2, *cells, may_repeat=may_repeat)  # refuses them
+            before, row = earlier[first], later[first]
+            file, line = next(islice(chain.from_iterable(places), row, None))
+            item, query = items[row].decode(), names[queries[row]]
+            detail = f", with {values[before]:g} and {values[row]:g}" if may_repeat else ""
+            raise file.error(line, f"item {item!r:.60} is listed twice for {query!r:.60}{detail}")
         queries, items, values = (np.delete(column, later) for column in (queries, items, values))
     if (queries[1:] < queries[:-1]).any():
         order = grouped(queries, np.arange(len(queries)))
@@ -103,8 +105,8 @@ def read_pair_columns(parts: Iterable[tuple[Table | Block, str]], *, may_repeat:
 
 def _columns(part: Table | Block, role: str) -> tuple[Column, Column, Column]:
     if isinstance(part, Table):
-        queries, items, values = cells_of(part, role)
-        return encoded(queries), encoded(items), np.array(values, float)
+        queries, items = part.ids("query", "user" if role == "rating" else None), part.ids("item")
+        return encoded(queries), encoded(items), np.array(part.numbers(role, finite=role != "score"), float)
     return _ids(part.columns["query"]), _ids(part.columns["item"]), np.from_dlpack(part.columns[role])
 
 

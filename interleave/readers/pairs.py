@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from interleave.readers.formats import Holds, recognise, trec
 from interleave.readers.grades import Grades, parse_grades, rated
-from interleave.readers.pair_rows import add_rows, cells_of
-from interleave.readers.reading import by_header, is_large, no_rows, read_parts, read_tables, text_of
+from interleave.readers.reading import by_header, no_rows, read_parts, read_tables, text_of
 from interleave.readers.table import Block, Columns, Csv, Json, Layout, Table, Wanted, find_layout, headings
 from interleave.readers.text import Source, Text
-from interleave.readers.values import Judgments, PackedJudgments, PackedRun, Rankings, RatedJudgments, ranked
+from interleave.readers.values import Judgments, PackedJudgments, PackedRun, Rankings, RatedJudgments
 
 if TYPE_CHECKING:
     from interleave.readers.pair_columns import PairColumns
@@ -118,12 +116,7 @@ def read_packed_run(source: Source, limit: int | None = None) -> Mapping[str, li
         A {query: [item, ...]} to be read only, which takes far less memory and is scored sooner.
     """
     role, pairs = _run(source, limit, ("score", "rank"))
-    if not isinstance(pairs, dict):
-        return PackedRun(pairs.ranked(lowest_first=role == "rank"))
-    return {
-        query: ranked(values if role == "score" else {item: -rank for item, rank in values.items()})
-        for query, values in pairs.items()
-    }
+    return PackedRun(pairs.ranked(lowest_first=role == "rank"))
 
 
 def read_scores(source: Source, limit: int | None = None) -> dict[str, dict[str, float]]:
@@ -137,7 +130,7 @@ def read_scores(source: Source, limit: int | None = None) -> dict[str, dict[str,
         {query: {item: score}}
     """
     pairs = _run(source, limit, ("score",))[1]
-    return pairs if isinstance(pairs, dict) else {query: pairs.values_of(query) for query in pairs.numbers}
+    return {query: pairs.values_of(query) for query in pairs.numbers}
 
 
 def judgments_file(judgments: Judgments) -> bytes:
@@ -150,7 +143,7 @@ def _parts(
     source: Source, limit: int | None, columns: Columns, holds: Holds | None, quick: bool
 ) -> Iterator[Table | Block]:
     required, numbers = _PAIR if holds == "run" else tuple(columns)[:3], columns.keys() - _PAIR
-    wanted = Wanted(columns, required, numbers, arrow="if large" if quick else "never")
+    wanted = Wanted(columns, required, numbers, arrow=quick)
     return read_parts(source, wanted, limit, partial(_layout, holds) if holds else by_header)
 
 
@@ -192,7 +185,7 @@ def _graded(
     pairs = _gathered(rated_parts(), may_repeat=True)
     if not pairs:
         raise text_of(source).error(None, f"no row has a {role}") if unrated else no_rows(source)
-    judgments = RatedJudgments(pairs) if isinstance(pairs, dict) else PackedJudgments(pairs)
+    judgments: RatedJudgments | PackedJudgments = PackedJudgments(pairs)
     if from_clicks and in_text:
         judgments = RatedJudgments(
             {_unquoted(query): dict(zip(map(_unquoted, each), each.values())) for query, each in judgments.items()}
@@ -214,7 +207,7 @@ def _unpacked(judgments: RatedJudgments | PackedJudgments) -> RatedJudgments:
     return unpacked
 
 
-def _run(source: Source, limit: int | None, roles: Sequence[str]) -> "tuple[str, Judgments | PairColumns]":
+def _run(source: Source, limit: int | None, roles: Sequence[str]) -> "tuple[str, PairColumns]":
     """The first of the roles that the file has, and its values."""
     wanted = " or ".join(headings(_RUN, [role]) for role in roles)
     parts = _parts(source, limit, _RUN, "run", quick=True)
@@ -231,16 +224,7 @@ def _run(source: Source, limit: int | None, roles: Sequence[str]) -> "tuple[str,
     return roles[0], pairs
 
 
-def _gathered(parts: Iterator[tuple[Table | Block, str]], *, may_repeat: bool) -> "Judgments | PairColumns":
-    """Small texts as dicts, which are empty if they have no rows, and all else as columns."""
-    by_query: Judgments = {}
-    small = []
-    for part, role in parts:
-        small.append((part, role))
-        if isinstance(part, Block) or is_large(part.text) or not part.text.content:
-            from interleave.readers.pair_columns import read_pair_columns
+def _gathered(parts: Iterator[tuple[Table | Block, str]], *, may_repeat: bool) -> "PairColumns | None":
+    from interleave.readers.pair_columns import read_pair_columns  # the metrics' names are wanted without numpy
 
-            columns = read_pair_columns(chain(small, parts), may_repeat=may_repeat)
-            return columns if columns.numbers else {}
-        add_rows(by_query, part.text, part.lines, *cells_of(part, role), may_repeat=may_repeat)
-    return by_query
+    return read_pair_columns(parts, may_repeat=may_repeat)

@@ -61,14 +61,12 @@ def read_parts(
             if len(files) > 1:  # an empty part still has a size once it is gzipped
                 continue
             raise
-        if wanted.arrow == "never":
-            yield layout(joined([head, *blocks]))
-        elif wanted.arrow == "always" or is_large(head):
+        if wanted.arrow:
             from interleave.readers.columns import read_regular
 
             yield from in_blocks(head, blocks, layout, partial(read_regular, layout=layout, wanted=wanted))
         else:
-            yield from in_blocks(head, blocks, layout)
+            yield layout(joined([head, *blocks]))
 
 
 def read_tables(source: Sources, wanted: Wanted, limit: int | None = None) -> list[Table]:

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, islice
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -100,8 +100,8 @@ class Wanted(Struct, frozen=True):
     untyped: Collection[str] = ()
     gaps: bool = False
     """Whether a `Block` may have nulls in the columns that are not required."""
-    arrow: Literal["never", "if large", "always"] = "never"
-    """When a part may be a `Block`. Python has read a small file before pyarrow has loaded."""
+    arrow: bool = False
+    """Whether a part may be a `Block`."""
 
 
 class _OpenQuote(InputError):

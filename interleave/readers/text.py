@@ -17,7 +17,7 @@ Source = str | os.PathLike[str] | bytes
 COMMENT = ("#", "//", "```")
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!")
 PARQUET = b"PAR1\x15"  # its mark, and the first byte of any header that follows
-BLOCK = 1 << 21  # bytes; up to about this size, Python has read a file before numpy has loaded
+BLOCK = 1 << 21  # bytes
 
 
 class NoData(InputError):
@@ -84,9 +84,7 @@ def read_blocks(source: Source | BinaryIO, limit: int | None = None, name: str |
 
 
 def _count_lines(content: bytes) -> int:
-    if len(content) < BLOCK:
-        return content.count(b"\n")
-    import numpy as np  # four times as quick, and most readers of a large file load it anyway
+    import numpy as np  # four times as quick as `bytes.count`
 
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 

@@ -45,7 +45,7 @@ class RatedJudgments(dict[str, dict[str, float]], Rated):
 
 
 class Packed(Mapping[str, T]):
-    """A large file that a reader has checked, by query. Ranking metrics take its columns as they are."""
+    """A file that a reader has checked, by query. Ranking metrics take its columns as they are."""
 
     def __init__(self, columns: "PairColumns") -> None:
         self.columns = columns

@@ -1,4 +1,4 @@
-"""Large files are read in blocks, by pyarrow where it can. That must give what the table reader gives."""
+"""Files are read in blocks, by pyarrow where it can. That must give what the table reader gives."""
 
 import gzip
 import json
@@ -118,7 +118,7 @@ def test_a_bad_line_deep_in_a_large_file_gets_its_number():
 
 
 def read_columns(source, headings, required, numbers=()):
-    wanted = table.Wanted(headings, required, numbers, gaps=True, arrow="always")
+    wanted = table.Wanted(headings, required, numbers, gaps=True, arrow=True)
     for part in read_parts(source, wanted):
         block = columns.as_block(part, wanted)
         yield pa.table(block.columns | {"line": pa.array(block.lines, pa.int64())})

@@ -159,10 +159,10 @@ print(read_judgments(b"a <- lamp = 3"))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root) == "{'lamp': {'a': 3.0}}\n"
 
 
-def test_small_files_load_neither_numpy_nor_pyarrow_and_readers_no_metrics():
+def test_readers_load_neither_pandas_nor_metrics():
     code = """
 import sys
 from interleave.readers import catalog, click_logs, pairs
 pairs.read_judgments(b"query,item,grade\\nq,a,1"), pairs.read_run(b"q Q0 a 1 1 t")
-print(sorted({"numpy", "pyarrow", "interleave.metrics", "interleave.simulation"} & sys.modules.keys()))"""
+print(sorted({"pandas", "interleave.metrics", "interleave.simulation"} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
