@@ -101,7 +101,9 @@ class Database:
 @cache
 def _shared_instance(process: int) -> duckdb.DuckDBPyConnection:
     """For small work, which takes less time than DuckDB does to start. Each cursor has its own TEMP tables."""
-    return duckdb.connect(config=_SETTINGS | {"threads": 1, "async_threads": 0, "temp_directory": ""})
+    needless = "common_subplan,compressed_materialization,statistics_propagation,join_filter_pushdown"
+    settings = _SETTINGS | {"disabled_optimizers": f"{_SETTINGS['disabled_optimizers']},{needless}"}
+    return duckdb.connect(config=settings | {"threads": 1, "async_threads": 0, "temp_directory": ""})
 
 
 @lru_cache(512)
