@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from interleave.analysis.database import Database
 from interleave.analysis.steps.setup import meetings
+from interleave.base.collector import collector_paused
 from interleave.crediting import Duel, Rule, Slot
 from interleave.crediting.arrays import summed_rule
 from interleave.crediting.duel import Circumstances
@@ -64,6 +65,7 @@ def page_answers(db: Database, experiment: Experiment, rules: Mapping[str, Rule]
     return pa.concat_tables(tables)
 
 
+@collector_paused()
 def multileaved_slots(finds: pa.Table, pages: pa.Table, experiment: Experiment) -> pa.Table:
     """Each find in these pages once for each pair, with its slot. A pair's rival comes from drafting the page again."""
     tables, pairs = [_SLOT.empty_table()], meetings(experiment)
