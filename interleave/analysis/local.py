@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ from interleave.base.errors import InputError
 from interleave.experiment import Experiment
 from interleave.log.columns import from_records, to_parquet
 from interleave.log.folders import Folder
-from interleave.records import KINDS, PREVIEW, Impression, Record
+from interleave.records import KINDS, Impression, Record
 
 FILE_BYTES = 32 * 2**20  # of records in memory
 _RECORDS_AT_ONCE = 2_000  # few enough to stay in the processor's cache
@@ -28,28 +28,30 @@ _KIND_OF = {record_type: kind for kind, record_type in KINDS.items()}
 
 def tables_of(experiment: Experiment, records: Iterable[Record]) -> Iterator[tuple[str, pa.Table]]:
     """For records from outside, which are checked."""
-    return as_tables(map(partial(_checked, experiment), records))
+    return as_tables(iter(records), partial(_checked_kind, experiment))
 
 
-def _checked(experiment: Experiment, record: Record) -> Record:
+def _checked_kind(experiment: Experiment, record: Record) -> str:
     if type(record) not in _KIND_OF:
         raise InputError(f"a record is an impression, event, alias or drops, not {type(record).__name__}")
     if type(record) is Impression:
         record.check(experiment)
-    return record
+        return record.kind(experiment)
+    return _KIND_OF[type(record)]
 
 
-def as_tables(records: Iterator[Record]) -> Iterator[tuple[str, pa.Table]]:
-    while tables := _by_kind(islice(records, _RECORDS_AT_ONCE)):
+def as_tables(
+    records: Iterator[Record], kind_of: Callable[[Record], str] = lambda record: _KIND_OF[type(record)]
+) -> Iterator[tuple[str, pa.Table]]:
+    while tables := _by_kind(islice(records, _RECORDS_AT_ONCE), kind_of):
         yield from tables
 
 
 @collector_paused()
-def _by_kind(records: Iterable[Record]) -> list[tuple[str, pa.Table]]:
+def _by_kind(records: Iterable[Record], kind_of: Callable[[Record], str]) -> list[tuple[str, pa.Table]]:
     by_kind = defaultdict(list)
     for record in records:
-        is_preview = type(record) is Impression and record.id.startswith(PREVIEW)
-        by_kind["previews" if is_preview else _KIND_OF[type(record)]].append(record)
+        by_kind[kind_of(record)].append(record)
     return [(kind, from_records(kind, each)) for kind, each in by_kind.items()]
 
 

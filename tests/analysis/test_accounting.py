@@ -9,7 +9,7 @@ from interleave.analysis import analyze
 from interleave.analysis.engine import analysis_of, report_on
 from interleave.analysis.local import local_log
 from interleave.exclusions import NewExclusion
-from interleave.experiment import DAY
+from interleave.experiment import DAY, TESTER
 from interleave.log.columns import from_records
 from interleave.records import FORMAT, PREVIEW, Alias, Drops
 from tests.analysis.untidy_logs import GUARDRAILS, METRICS, untidy_log
@@ -121,14 +121,16 @@ def test_a_previews_events_reach_nothing_but_the_accounting(partitions):
 
 def test_a_previews_page_among_records_is_no_impression():
     page = impression(SHOP, "tess", ["ab", "ba"])[0]
-    report = analyze(SHOP, [page := replace(page, id=PREVIEW + page.id), event(page, "b")])
-    assert (report.counts.impressions, causes(report)) == (0, {"of_previews": 1})
+    pages = [replace(page, id=PREVIEW + page.id), replace(page, unit=TESTER)]
+    report = analyze(SHOP, [*pages, *(event(each, "b") for each in pages)])
+    assert (report.counts.impressions, causes(report)) == (0, {"of_previews": 2})
 
 
 @pytest.mark.parametrize(
-    ("previewed", "refused", "excused"), [(-9, -5, True), (-9, 5, False), (-3, -5, False), (None, -5, False)]
+    ("previewed", "refused", "excused"),
+    [(-9, -5, True), (-9, 5, False), (-3, -5, False), (None, -5, False), (None, DAY, False), (None, DAY + 1, True)],
 )
-def test_what_is_refused_while_only_previews_run_casts_no_doubt(previewed, refused, excused):
+def test_what_is_refused_during_previews_or_after_the_last_window_casts_no_doubt(previewed, refused, excused):
     log = clicked("ann") | {"drops": [Drops(FORMAT, "1", START + refused, events=2, cause="bad item", type="click")]}
     log["previews"] = [impression(SHOP, "tess", ["ab", "ba"], time=START + previewed)[0]] if previewed else []
     tables = ((kind, from_records(kind, records)) for kind, records in log.items())

@@ -3,8 +3,11 @@
 {% from "scope.sql" import is_excluded %}
 
 SELECT cause, type,
-    -- What was refused while only previews ran is a tester's.
-    {{ is_excluded(exclusions, "span") }} OR time < $first_page AND time >= (SELECT coalesce(min(time), 'inf') FROM previews) AS excluded,
+    {{ is_excluded(exclusions, "span") }}
+        -- What was refused while only previews ran is a tester's.
+        OR time < $first_page AND time >= (SELECT coalesce(min(time), 'inf') FROM previews)
+        -- The site's events are still refused long after an experiment has stopped.
+        OR time > $last_page + list_max($windows) AS excluded,
     sum(impressions), sum(events)
 FROM (SELECT DISTINCT ON (id) * FROM drops ORDER BY id, place)
 WHERE time <= $last_close

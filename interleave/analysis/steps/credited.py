@@ -109,7 +109,7 @@ def credit(db: Database, job: Crediting, run: Run, scratch: Folder) -> Credited:
         job = replace(job, persons=Persons.of(db, _last_alias(experiment, span)))
     summaries, partitions = zip(*each(partial(_credit_persons, job, span)))
     whole = reduce(add, summaries)
-    whole += _drops(db, job, span, whole.time_span("impressions")[0] or math.inf)
+    whole += _drops(db, job, span, whole)
     return Credited(log=log, span=span, whole=whole, partitions=list(partitions), samples=samples)
 
 
@@ -255,16 +255,16 @@ def _accounts(
     return Summary(counts=counts, hours=times_of(hours))
 
 
-def _drops(db: Database, job: Crediting, span: Span, first_page: float) -> Summary:
+def _drops(db: Database, job: Crediting, span: Span, whole: Summary) -> Summary:
     if not job.log.rows("drops"):
         return Summary()
     for kind in ("drops", "previews"):
         read_records(db, kind, kind, job.files_of(kind))
     counts: Counter[Any] = Counter()
     closes = max(map(span.closes, job.experiment.metrics + job.experiment.guardrails))
-    for cause, type, excluded, impressions, events in db.run(
-        "drops", last_close=closes, first_page=first_page
-    ).fetchall():
+    first, last = whole.time_span("impressions") if whole.by_hour("impressions") else (math.inf, math.inf)
+    rows = db.run("drops", last_close=closes, first_page=first, last_page=last).fetchall()
+    for cause, type, excluded, impressions, events in rows:
         counts["refused", "impressions", cause or "", "", excluded] += impressions
         counts["refused", "events", cause or "", type or "", excluded] += events
     return Summary(counts=dict(+counts))
