@@ -108,6 +108,21 @@ def page(browser):
         yield context.new_page()
 
 
+@pytest.fixture(scope="module")
+def firefox():
+    from tests.firefox import firefox_page
+
+    with firefox_page() as page:
+        yield page
+
+
+@pytest.fixture(params=["page", "firefox"], ids=["chromium", "firefox"])
+def any_page(request):
+    """In each browser. It has only the methods of `FirefoxPage`."""
+    yield (page := request.getfixturevalue(request.param))
+    page.goto("about:blank")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _forbid_skip((yield))

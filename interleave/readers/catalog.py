@@ -24,6 +24,12 @@ _COLUMNS = {
     "popularity": ("popularity", "count", "interactions"),
 }
 _TITLES = ("title", "name", "producttitle", "productname", "itemtitle", "itemname", "headline", "label")
+# What shows that a file is about pairs. A catalog may name each item's seller or topic, and its rating.
+_OF_PAIRS = {
+    "query": ("query", "qid", "queryid", "querytext"),
+    "user": ("user", "userid", "topic", "topicid"),
+    "grade": ("grade", "relevance", "rating", "label", "escilabel", "rel", "judgment", "judgement", "score", "rank"),
+}
 _NO_GENRE = ("", "(no genres listed)")  # the second is MovieLens's
 
 
@@ -108,7 +114,10 @@ def read_catalog(source: Source, limit: int | None = None) -> Catalog:
     """
     items: dict[str, tuple[Text, int]] = {}
     genres, vectors, popularity = {}, dict[str, list[float]](), {}
-    for table in read_tables(source, Wanted(_COLUMNS, ["item"]), limit):
+    for table in read_tables(source, Wanted(_COLUMNS | _OF_PAIRS, ["item"]), limit):
+        if table.columns.keys() >= {"query", "grade"} or table.columns.keys() == {"user", "item", "grade"}:
+            cause = "grades items for each query or user, as judgments do; a catalog has one row for each item"
+            raise table.text.error(None, cause)
         text, cells = table.text, {role: [None] * len(table.lines) for role in _COLUMNS} | table.columns
         counts = table.optional_numbers("popularity") if "popularity" in table.columns else cells["popularity"]
         for line, item, names, vector, count in zip(

@@ -1,11 +1,11 @@
-"""Experiments, and what `apply` did to them, as text for a terminal."""
+"""Experiments, and what `apply` did to them, in words."""
 
 import time
 from collections.abc import Sequence
 
-from interleave.experiment import Experiment, Rollout
+from interleave.experiment import DAY, MIXED, Experiment, Metric, Rollout
 from interleave.protocol import Outcome
-from interleave.render.figures import moment
+from interleave.render.figures import counted, moment, round_percent
 from interleave.render.terminal import printable, table
 
 _SIGNS = {"created": "+", "updated": "~", "unchanged": "="}
@@ -36,6 +36,56 @@ def status_lines(experiment: Experiment) -> list[str]:
     lines += [f"The exclusion {each.id} stands: {each.reason}" for each in experiment.exclusions]
     lines += [f"{moment(each.time)}: {serving(experiment, each.rollout)}" for each in experiment.rollouts]
     return [printable(line) for line in lines if line]
+
+
+def definition(experiment: Experiment) -> dict[str, list[str]]:
+    """What was created, in words, by subject. Preview units are only counted, as their ids are for admins."""
+    end, weight, control = experiment.end, sum(experiment.arms.values()), experiment.rankers[0]
+    length = end and (_days(end.days) if end.days else counted(end.impressions or 0, "impression"))
+    design = f", in the design {experiment.design}" * (len(experiment.rankers) > 2)
+    layer = f", in the layer {experiment.layer}" * bool(experiment.layer)
+    arms = [f"{arm}{' alone' * (arm != MIXED)}: {100 * each / weight:.4g}%" for arm, each in experiment.arms.items()]
+    return {
+        "Deciding event": [_metric(experiment.metrics[0])],
+        "Further events": list(map(_metric, experiment.metrics[1:])),
+        "Guardrails": list(map(_metric, experiment.guardrails)),
+        "Planned end": [f"After {length}, with a wait of {_days(end.seconds / DAY)}"] if end else [],
+        "Fewest days": [f"{experiment.min_days:g}"],
+        "Error rate": [round_percent(experiment.alpha)],
+        "Equivalent": [f"From {round_percent(0.5 - experiment.margin)} to {round_percent(0.5 + experiment.margin)}"],
+        "Traffic": [f"{round_percent(experiment.traffic)} of units{layer}"]
+        + ["Assigned by your own flag system"] * (experiment.assignment == "host"),
+        "Arms": arms if len(arms) > 1 else ["Only mixed pages"],
+        "Mixing": [f"{experiment.method} with {experiment.credit} credit{design}", f"The control is {control}"]
+        + ["Beaten rankers retire"] * experiment.retire
+        + ["A win needs no positions"] * experiment.trust_positions,
+        "Pauses by itself": ["Yes" if experiment.auto_pause else "No"],
+        "Offline metrics": [", ".join(experiment.offline)] * bool(experiment.offline),
+        "Preview units": [str(len(experiment.preview))] * bool(experiment.preview),
+        "Created": [moment(experiment.created)],
+    }
+
+
+def _metric(metric: Metric) -> str:
+    weighted = ", ".join(f"{type} × {weight:g}" for type, weight in (metric.weights or {}).items())
+    parts = [
+        f"{metric.event} ({weighted or metric.type})" if metric.name else metric.event,
+        f"within {_days(metric.seconds / DAY)}",
+        metric.min_value is not None and f"from a value of {metric.min_value:.12g}",
+        metric.cap and f"values capped at {metric.cap:.12g}",
+        metric.combine == "max" and "the highest counts",
+        metric.transform and "by square roots",
+        metric.better and f"{metric.better} is better",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str))
+
+
+def _days(days: float) -> str:
+    """A setting is not rounded."""
+    seconds = round(days * DAY, 3)
+    units = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+    whole = (counted(int(seconds // size), unit) for unit, size in units if seconds and not seconds % size)
+    return next(whole, f"{seconds:.12g} seconds")
 
 
 def serving(experiment: Experiment, rollout: Rollout | None) -> str:

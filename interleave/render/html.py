@@ -5,29 +5,32 @@ from functools import cache
 
 from markupsafe import Markup
 
-from interleave.render import left_out, lift, planned_end, sentences
+from interleave.render import asked, left_out, lift, planned_end, sentences
 from interleave.render import links as limits
 from interleave.render.links import Links
-from interleave.render.side import from_one_side, turned
+from interleave.render.side import USUAL, View, from_one_side, turned
 from interleave.render.templating import environment, report_css
 from interleave.results.report import Pair, Report
 
 _templates = cache(environment)
 
 
-def results_html(report: Report, links: Links | None = None, rules: Sequence[str] = ()) -> Markup:
+def results_html(report: Report, links: Links | None = None, rules: Sequence[str] = (), view: View = USUAL) -> Markup:
     """The body of a page. One that is served has `links`, among them those to other credit `rules`."""
     wording = {"sentences": sentences, "lift": lift, "planned_end": planned_end, "left_out": left_out}
+    shown = from_one_side(report, view.side)
     html = (
         _templates()
         .get_template("results/all.html")
         .render(
             wording,
-            report=from_one_side(report),
+            report=shown,
+            answer=asked.answer(report, view),
+            lead=asked.leading_metric(shown),
             lifted=report.between,
             sorts=dict(zip(report.between, ("for_a", "for_b"))),
             meetings=_meetings(report),
-            links=links,
+            links=links and links.about(shown.between, many=len(report.rankers) > 2),
             limits=limits,
             rules=rules,
         )

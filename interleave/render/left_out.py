@@ -9,10 +9,13 @@ from interleave.results.report import Arms, Report
 def qualified_headline(report: Report) -> tuple[str, str]:
     """The `summary` and `next_step`, which travel without the rest of the report."""
     summary, next_step = report.summary, report.next_step
-    if not report.counts.impressions and report.filtered and report.filtered.impressions_left_out:
-        summary, next_step = "Undecided: no impression passes the filters.", "Check their values, or widen them."
-    elif not report.counts.impressions and any(each.impressions for each in report.exclusions):
-        summary, next_step = "Undecided: every impression is excluded.", "Undo an exclusion, or send more."
+    if not report.counts.impressions and any(each.impressions for each in report.exclusions):
+        which = " that passes the filters" * bool(report.filtered)
+        reasons = "; ".join(each.reason for each in report.exclusions if each.impressions)
+        summary = f"Undecided: every impression{which} is excluded."
+        next_step = f"To see them, undo the exclusion ({reasons})."
+    elif not report.counts.impressions and report.filtered and report.filtered.impressions_left_out:
+        summary, next_step = "Undecided: no impression passes the filters.", _why_none(report.filtered)
     elif report.filtered and report.verdict != "invalid":
         next_step = "Decide on the whole report. Confirm this in a new experiment, or record an exclusion for a fault."
     if report.exclusions:
@@ -20,7 +23,17 @@ def qualified_headline(report: Report) -> tuple[str, str]:
     return "Exploratory. " * bool(report.filtered) + summary, next_step
 
 
-def filtered_note(filtered: Filtered) -> str:
+def _why_none(filtered: Filtered) -> str:
+    for text in (filtered.unit, filtered.query, *filtered.where.values()):
+        if text and text != text.strip():
+            return f"Remove the space at the start or end of {text!r}: a filter matches the exact text."
+    if filtered.until is not None and filtered.until < 1e9:
+        return "Give each time with its date, as in 2026-03-01 14:00: a number alone counts seconds since 1970."
+    return "Check their values, or widen them."
+
+
+def filters_text(filtered: Filtered) -> str:
+    """To follow the word "impressions"."""
     parts = [f"with {key} = {value!r}" if value else f"without {key}" for key, value in filtered.where.items()]
     parts += [
         f"of the {name} {value!r}" for name in ("query", "unit") if (value := getattr(filtered, name)) is not None
@@ -29,8 +42,12 @@ def filtered_note(filtered: Filtered) -> str:
     parts += [f"{word} {exact_moment(time)}" for word, time in times.items() if time is not None]
     if filtered.exclude_units:
         parts.append(f"not of {' or '.join(map(repr, filtered.exclude_units))}")
+    return ", ".join(parts)
+
+
+def filtered_note(filtered: Filtered) -> str:
     return (
-        f"This report is exploratory. It counts only impressions {', '.join(parts)}, which leaves out "
+        f"This report is exploratory. It counts only impressions {filters_text(filtered)}, which leaves out "
         f"{filtered.impressions_left_out:,}. Its intervals do not allow for filters chosen after seeing the data."
     )
 

@@ -22,6 +22,7 @@ TABLES_OF_SHARES = (*TABLES_OF_THE_PAIR, "leaderboard", "pairs")
 TABLES = (*TABLES_OF_SHARES, "arms", "arms_segments", "offline", "supply", "exclusions", "newest")
 _NO_TABLE: dict[str, Any] = dict.fromkeys(("by", "search", "sort", "offset", "limit"))
 _NO_PLACE: dict[str, Any] = _NO_TABLE | {"older": None}
+_NARROWING = ("where", "since", "until", "query", "unit", "exclude_unit", "pair")
 _SECONDS = {"hour": 3_600, "day": 86_400, "week": 7 * 86_400}
 
 
@@ -36,7 +37,8 @@ class Chip(Struct, frozen=True):
 class Links(Struct, frozen=True):
     """`path` is the experiment's, under the service's `root`, and `asked` the parameters that were given.
 
-    Only for one who `manages` the experiment do links lead to units, impressions, exclusions and a rollout.
+    Only for one who `manages` the experiment do links lead to units, impressions, exclusions and a rollout. Their forms
+    send what is `expected` of it. A link to a part of the page keeps its `point_of_view`.
     """
 
     root: str
@@ -44,6 +46,12 @@ class Links(Struct, frozen=True):
     asked: dict[str, Any]
     manages: bool
     rolled_out: bool = False
+    expected: dict[str, str] = {}
+    point_of_view: dict[str, Any] = {}
+
+    def about(self, between: tuple[str, str], many: bool) -> "Links":
+        """For a page that gives the second ranker's shares against the first."""
+        return replace(self, point_of_view={"side": between[1], "pair": list(between) if many else None})
 
     def bare(self, below: str = "") -> str:
         """With no parameter."""
@@ -57,14 +65,15 @@ class Links(Struct, frozen=True):
 
     def in_api(self, below: str, **changes: Any) -> str:
         """A route of the API, with this page's filters."""
-        return replace(self, path=f"/v1{self.path}").to(below=below, older=None, **changes)
+        return replace(self, path=f"/v1{self.path}").to(below=below, older=None, side=None, **changes)
 
     def narrowed(self, **changes: Any) -> str:
         """To other impressions or another pair, so that its tables start anew."""
-        return self.to(**_NO_PLACE | changes)
+        return self.to(**_NO_PLACE | self.point_of_view | changes)
 
     def only(self, **filters: Any) -> str:
-        return replace(self, asked={}).to(**filters)
+        kept = {name: value for name, value in self.asked.items() if name in ("pair", "side")}
+        return replace(self, asked=kept).to(**filters)
 
     def table(self, by: str | list[str] | None, **changes: Any) -> str:
         changes["by"] = by
@@ -86,9 +95,9 @@ class Links(Struct, frozen=True):
     def without_unit(self, unit: str) -> str:
         return self.narrowed(unit=None, exclude_unit=[*self.asked.get("exclude_unit", ()), unit])
 
-    def segment(self, values: Mapping[str, str], context_keys: list[str]) -> str | None:
+    def segment(self, values: Mapping[str, str], context_keys: list[str], **changes: Any) -> str | None:
         """The page of one segment. None where no filter picks it out, as for an exposure."""
-        where, changes, spans = dict(self._where()), dict[str, Any](), []
+        where, spans = dict(self._where()), []
         for key, value in values.items():
             if ":" in key or (key == "exposure" and key not in context_keys):
                 return None
@@ -120,7 +129,9 @@ class Links(Struct, frozen=True):
 
     def _without(self, name: str, one: str | None = None) -> str:
         rest: Any = None if one is None else [each for each in self.asked[name] if each != one]
-        return self.to(**{name: rest}, offset=None, older=None)
+        left = self.asked | {name: rest or None}
+        narrowed = any(left.get(each) is not None for each in _NARROWING)
+        return self.to(**{name: rest}, offset=None, older=None, side=left.get("side") if narrowed else None)
 
     def _where(self) -> Iterator[tuple[str, str]]:
         return (text.partition(":")[::2] for text in self.asked.get("where", ()))
@@ -129,8 +140,8 @@ class Links(Struct, frozen=True):
         """A day that the filters cut short stays so, or its page would not show the figure of its row."""
         since = max(since, as_seconds(self.asked.get("since", since), "since"))
         until = min(until, as_seconds(self.asked.get("until", until), "until"))
-        return {"since": _in_address(since), "until": _in_address(until)}
+        return {"since": in_address(since), "until": in_address(until)}
 
 
-def _in_address(time: float) -> str:
+def in_address(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).isoformat().removesuffix("+00:00").removesuffix("T00:00:00")

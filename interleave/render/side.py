@@ -1,14 +1,26 @@
-"""One point of view for a whole page: every share is the winner's, or without one the challenger's."""
+"""One point of view for a whole page: every share is that of the side asked for, the winner or the challenger."""
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interleave.base.errors import InputError
+
 if TYPE_CHECKING:
     from interleave.results.report import MetricResult, Report
 
 S = TypeVar("S", bound=Struct)
+
+
+class View(Struct, frozen=True):
+    """What a page was asked that its report does not hold: the `side` whose shares it gives, and a table's `search`."""
+
+    side: str | None = None
+    search: str | None = None
+
+
+USUAL = View()
 
 
 def turned(estimate: S) -> S:
@@ -19,15 +31,17 @@ def turned(estimate: S) -> S:
     return replace(estimate, preference=1 - given.preference, interval=(1 - high, 1 - low), **pair)
 
 
-def headline_side(headline: S) -> S:
-    """A report's own estimate, with the ranker that its summary speaks of as the second of `between`."""
+def headline_side(headline: S, side: str | None = None) -> S:
+    """A report's own estimate, with `side` as the second of `between`. By default that is its summary's ranker."""
     given: Any = headline
-    return turned(headline) if given.winner == given.between[0] else headline
+    return turned(headline) if (side or given.winner) == given.between[0] else headline
 
 
-def from_one_side(report: "Report") -> "Report":
+def from_one_side(report: "Report", side: str | None = None) -> "Report":
     """The report for display, with all its shares on the headline's side. Lifts stay changes from the first ranker."""
-    if (shown := headline_side(report)) is report:
+    if side not in (None, *report.rankers):
+        raise InputError(f"side: there is no ranker {side!r}; there are {', '.join(report.rankers)}")
+    if (shown := headline_side(report, side)) is report:
         return report
     lists = ("history", "days", "segments", "exposures", "weeks")
     return replace(

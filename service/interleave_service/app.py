@@ -13,6 +13,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from interleave_service.api.routes import add_api
 from interleave_service.dashboard import check_page, experiment_page, managing, pages, signing_in
+from interleave_service.dashboard.responses import error_page
 from interleave_service.settings import Settings
 from interleave_service.store import open_store
 from interleave_service.web import telemetry
@@ -44,7 +45,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.service = service
-    add_api(app)
+    add_api(app, error_page)
     app.include_router(pages.router)
     app.include_router(experiment_page.router)
     app.include_router(check_page.router)

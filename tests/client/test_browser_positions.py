@@ -69,26 +69,33 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def positions(browser):
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def positions(request):
     """The position of each of these items, once it is scrolled to."""
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.add_script_tag(content=SCRIPT.replace("document.currentScript", "{ dataset: { service: 'unused' } }"))
+    page = (
+        request.getfixturevalue("firefox")
+        if request.param == "firefox"
+        else request.getfixturevalue("browser").new_page()
+    )
+    page.goto("data:text/html,<!doctype html>")
+    script = SCRIPT.replace("document.currentScript", "{ dataset: { service: 'unused' } }")
+    page.evaluate(f"() => {{ {script} }}")
 
-        def count(style, items, ids, offset=0):
-            attributes = f'data-interleave-impression="i" data-interleave-offset="{offset}"'
-            page.set_content(f"<!doctype html><style>{style}</style><ol {attributes}>{items}</ol>")
-            return page.evaluate(
-                """ids => [...ids].map(id => {
+    def count(style, items, ids, offset=0):
+        attributes = f'data-interleave-impression="i" data-interleave-offset="{offset}"'
+        return page.evaluate(
+            """([html, ids]) => {
+                document.body.innerHTML = html;
+                return [...ids].map(id => {
                     const link = document.querySelector(`#${id} a`);
                     link.scrollIntoView();
                     return interleave.position(link);
-                })""",
-                ids,
-            )
+                });
+            }""",
+            [f"<style>{style}</style><ol {attributes}>{items}</ol>", ids],
+        )
 
-        yield count
+    return count
 
 
 def six(markup):

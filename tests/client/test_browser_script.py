@@ -1,10 +1,9 @@
-"""interleave.js in Chromium, on a page of another origin than the real service's."""
+"""interleave.js in Chromium and Firefox, on a page of another origin than the real service's."""
 
 import json
-import subprocess
-import sys
 import threading
 import time
+from contextlib import closing
 from datetime import datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -13,9 +12,12 @@ import httpx
 import pytest
 
 from interleave_service.launch import ServiceProcess
+from interleave_service.store import open_store
+from interleave_service.store.keys import Role, create_key
 from tests.client.stub import eventually
 
 PAGE = """<!doctype html><meta charset="utf-8">
+<script>{prelude}</script>
 <script src="{service}/interleave.js" data-key="{key}" async></script>
 <ol data-interleave-experiment="search" data-interleave-impression="first" data-interleave-offset="10">
   <li data-interleave-item="a"><a id="leave" href="/other.html"><b>a</b></a></li>
@@ -31,61 +33,97 @@ PAGE = """<!doctype html><meta charset="utf-8">
 <ol data-interleave-experiment="search" data-interleave-impression=""><li id="unmixed" data-interleave-item="z">z</ol>
 """
 
-
-class Shop:
-    """A site with PAGE, and a service that takes its clicks."""
-
-    def __init__(self, origin, service, http):
-        self.origin, self.service, self.http = origin, service, http
-
-    def events(self):
-        export = self.http.get("/v1/experiments/search/export?what=events&format=jsonl").raise_for_status().text
-        return [json.loads(line) for line in export.splitlines()]
+# The visitor's clock is wrong by years. `later` moves it on, also for the next page, and runs the timers that are set.
+CLOCK = """
+const [now, setTimer, clearTimer, timers] = [Date.now, setTimeout, clearTimeout, new Map()];
+Date.now = () => now() - 8e11 + Number(sessionStorage.ahead ?? 0);
+window.clearTimeout = id => { timers.delete(id); clearTimer(id) };
+window.setTimeout = (run, ms) => {
+    const id = setTimer(() => timers.delete(id) && run(), ms);
+    return timers.set(id, run) && id;
+};
+window.later = ms => {
+    sessionStorage.ahead = Number(sessionStorage.ahead ?? 0) + ms;
+    for (const [id, run] of [...timers]) { clearTimeout(id); run() }
+};
+"""
 
 
 class StrictSite(SimpleHTTPRequestHandler):
     def end_headers(self):
         self.send_header("Referrer-Policy", "no-referrer")
+        self.send_header("Cache-Control", "no-store")
         super().end_headers()
 
 
-@pytest.fixture
-def shop(tmp_path):
-    site = ThreadingHTTPServer(("127.0.0.1", 0), partial(StrictSite, directory=tmp_path))
+class Shop:
+    """A site with PAGE, and a service that takes its clicks."""
+
+    def __init__(self, folder, origin, service, key, http):
+        self.folder, self.origin, self.service, self.key, self.http = folder, origin, service, key, http
+        self.earlier = 0
+
+    def write(self, prelude=""):
+        page = PAGE.format(service=self.service.url, key=self.key, prelude=prelude)
+        (self.folder / "index.html").write_text(page, encoding="utf-8")
+
+    def events(self):
+        """Those of this test."""
+        export = self.http.get("/v1/experiments/search/export?what=events&format=jsonl").raise_for_status().text
+        return [json.loads(line) for line in export.splitlines()][self.earlier :]
+
+
+@pytest.fixture(scope="module")
+def shared_shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    site = ThreadingHTTPServer(("127.0.0.1", 0), partial(StrictSite, directory=folder))
     threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
-    origin, store = f"http://localhost:{site.server_port}", str(tmp_path / "store.db")
-    create_key = [sys.executable, "-m", "interleave_service", "keys", "create", "--store", store]
-    admin, key = (subprocess.check_output([*create_key, role], text=True).strip() for role in ("admin", "browser"))
+    origin, location = f"http://localhost:{site.server_port}", str(folder / "store.db")
+    with closing(open_store(location)) as store:
+        admin, key = (create_key(store, role)[1] for role in (Role.ADMIN, Role.BROWSER))
     with (
-        ServiceProcess(store, "--cors-origin", origin) as service,
-        httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {admin}"}, timeout=30) as http,
+        ServiceProcess(location, "--cors-origin", origin) as service,
+        httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {admin}"}, timeout=60) as http,
     ):
         http.post("/v1/experiments", json={"name": "search", "rankers": ["old", "new"]}).raise_for_status()
-        (tmp_path / "index.html").write_text(PAGE.format(service=service.url, key=key), encoding="utf-8")
-        (tmp_path / "other.html").touch()
-        yield Shop(origin, service, http)
+        (folder / "other.html").write_text('<p id="other">Another page')
+        yield Shop(folder, origin, service, key, http)
     site.shutdown()
     site.server_close()
+
+
+@pytest.fixture
+def shop(shared_shop):
+    shared_shop.earlier += len(shared_shop.events())
+    shared_shop.write()
+    return shared_shop
+
+
+@pytest.fixture
+def visitor(any_page, shop):
+    any_page.goto(f"{shop.origin}/other.html")
+    any_page.evaluate("localStorage.clear(), sessionStorage.clear()")
+    return any_page
 
 
 def kept(page):
     return page.evaluate("localStorage.length")
 
 
-def test_clicks_arrive_with_the_positions_that_the_user_saw(page, shop):
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
+def test_clicks_arrive_with_the_positions_that_the_user_saw(visitor, shop):
+    page = visitor
+    shop.write("onerror = onunhandledrejection = error => sessionStorage.error = error.reason ?? error")
     page.goto(shop.origin)
     for id in ("ignored", "unmixed", "stopped", "nested"):
         page.click(f"#{id}")
-    page.click("#right", button="right")
     page.click("#middle", button="middle")
+    page.click("#right", button="right")
     page.evaluate("interleave.click('search', 'by-hand', 42, 7)")
     page.evaluate("moved.parentNode.prepend(moved)")
     page.click("#moved")
     page.reload()
     page.press("#leave", "Enter")
-    page.wait_for_url("**/other.html")
+    page.wait_for_selector("#other")
 
     def clicks():
         return sorted({(e["impression"], e["item"], e["position"]) for e in shop.events()})
@@ -99,20 +137,21 @@ def test_clicks_arrive_with_the_positions_that_the_user_saw(page, shop):
         ("first", 'é "', 13),
         ("nested", "y", 2),
     ]
-    assert errors == []
+    assert page.evaluate("sessionStorage.error") is None
 
 
-def test_a_click_while_the_service_is_down_is_delivered_by_a_later_page_once_and_at_its_own_time(page, shop):
-    page.clock.install(time=datetime(2001, 1, 1))  # the visitor's clock is wrong
+def test_a_click_while_the_service_is_down_is_delivered_by_a_later_page_once_and_at_its_own_time(visitor, shop):
+    page = visitor
+    shop.write(CLOCK)
     page.goto(shop.origin)
     shop.service.kill()
-    page.reload()  # the script now comes from the cache
+    page.goto(f"{shop.origin}/?next")  # the script now comes from the cache
     page.click("#moved")
     page.click("#moved")
     page.click("#leave")
-    page.wait_for_url("**/other.html")
+    page.wait_for_selector("#other")
     assert kept(page) == 2
-    page.clock.fast_forward("05:00:00")
+    page.evaluate("sessionStorage.ahead = 5 * 3600_000")
     shop.service.start()
     page.goto(shop.origin)
     eventually(lambda: kept(page) == 0)
@@ -121,15 +160,16 @@ def test_a_click_while_the_service_is_down_is_delivered_by_a_later_page_once_and
     assert [seconds(event["time"]) for event in events] == [pytest.approx(time.time() - 5 * 3600, abs=60)] * 2
 
 
-def test_the_sites_own_copy_keeps_the_click_of_a_new_visitor_while_the_service_is_down(page, shop, tmp_path):
-    (tmp_path / "copy.js").write_bytes(shop.http.get("/interleave.js").content)
-    index, url = tmp_path / "index.html", shop.service.url
+def test_the_sites_own_copy_keeps_the_click_of_a_new_visitor_while_the_service_is_down(visitor, shop):
+    page = visitor
+    (shop.folder / "copy.js").write_bytes(shop.http.get("/interleave.js").content)
+    index, url = shop.folder / "index.html", shop.service.url
     index.write_bytes(
         index.read_bytes().replace(f"{url}/interleave.js".encode(), f'/copy.js" data-service="{url}'.encode())
     )
     shop.service.kill()
     page.goto(shop.origin)
-    page.add_style_tag(content="[data-interleave-item=a] { display: none }")
+    page.evaluate("document.querySelector('[data-interleave-item=a]').style.display = 'none'")
     page.click("#moved")
     shop.service.start()
     page.reload()
@@ -141,45 +181,45 @@ def seconds(moment):
 
 
 @pytest.mark.parametrize("storage", ["allowed", "denied"])
-def test_an_open_page_tries_again_through_faults_and_gives_up_on_a_refusal(page, shop, storage):
-    if storage == "denied":
-        page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied') }})")
-    faults = [(503, '{"detail": "x"}'), (200, "<html>Sign in"), (429, '{"detail": "x"}'), (404, "no route")]
-    asked = []
+def test_an_open_page_tries_again_through_faults_and_gives_up_on_a_refusal(visitor, shop, storage):
+    page = visitor
+    denied = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied') }});"
+    faults = """
+        const faults = [[503, '{"detail": "x"}'], [200, "<html>Sign in"], [429, '{"detail": "x"}'], [404, "no route"]];
+        const realFetch = fetch;
+        var [asked, answered] = [0, 0];
+        window.fetch = async (...request) => {
+            const [status, body] = faults[asked++] ?? [];
+            const response = status ? new Response(body, { status }) : await realFetch(...request);
+            answered++;
+            return response;
+        };"""
+    shop.write(CLOCK + denied * (storage == "denied") + faults)
 
-    def answer(route):
-        asked.append(route.request.url)
-        if faults:
-            status, body = faults.pop()
-            route.fulfill(status=status, body=body, headers={"access-control-allow-origin": shop.origin})
-        else:
-            route.continue_()
+    def answers():
+        return page.evaluate("asked === answered && later(30_000), answered")
 
-    def wait(turns):
-        for _ in range(turns):
-            page.clock.fast_forward(30_000)
-            page.wait_for_timeout(50)
-
-    page.clock.install()
-    page.route("**/events?*", answer)
-    page.add_init_script("AbortSignal.timeout = undefined")  # the clock would run past it
     page.goto(shop.origin)
     page.click("#moved")
-    eventually(lambda: wait(1) or len(asked) == 5)
+    eventually(lambda: answers() == 5, 30)
     page.evaluate("interleave.click('deleted', 'first', 'a', 1)")
-    wait(10)
-    assert (len(asked), [event["item"] for event in shop.events()]) == (6, ["e"])
+    eventually(lambda: answers() == 6, 30)
+    assert [answers() for _ in range(10)] == [6] * 10
+    assert (page.evaluate("asked"), [event["item"] for event in shop.events()]) == (6, ["e"])
 
 
-def test_only_the_newest_100_clicks_of_the_last_day_are_kept(page, shop):
-    page.clock.install()
+def test_only_the_newest_100_clicks_of_the_last_day_are_kept(visitor, shop):
+    page = visitor
+    shop.write(CLOCK)
     page.goto(shop.origin)
     shop.service.kill()
     page.evaluate("localStorage.cart = 'not ours'")
     for hours, first, count, expected in [(0, 0, 30, 30), (13, 30, 90, 100), (13, 120, 1, 91)]:
-        page.clock.fast_forward(hours * 3_600_000)
-        page.evaluate(f"for (let n = 0; n < {count}; n++) interleave.click('search', 'p' + ({first} + n), 'a', 1)")
+        page.evaluate(f"later({hours} * 3600_000)")
+        page.evaluate(
+            "ids => ids.forEach(id => interleave.click('search', `p${id}`, 'a', 1))", [*range(first, first + count)]
+        )
         assert kept(page) == expected + 1
     shop.service.start()
-    eventually(lambda: page.clock.fast_forward(5_000) or kept(page) == 1, 30)
+    eventually(lambda: page.evaluate("later(5000)") or kept(page) == 1, 30)
     assert sorted(int(event["impression"][1:]) for event in shop.events()) == list(range(30, 121))

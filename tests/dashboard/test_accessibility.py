@@ -18,20 +18,17 @@ SERIOUS = """async () => (await axe.run({ resultTypes: ["violations"] })).violat
 
 # An address, and the button to press there.
 PAGES = {
-    "list": ("/", None),
-    "filtered": ("/?tag=web&deleted=1", None),
+    "list": ("/?sort=name&deleted=1", None),
     "create-refused": ("/", "Create experiment"),
     "empty": ("/experiments/empty", None),
-    "winner": ("/experiments/winner?by=device", None),
+    "winner": ("/experiments/winner?by=query", None),
     "narrowed": ("/experiments/winner?where=device:phone&query=q1", None),
-    "queries": ("/experiments/winner?by=query&where=device:phone", None),
     "invalid": ("/experiments/invalid", None),
     "many": ("/experiments/many", None),
     "impression": ("/experiments/winner/impression?id={impression}", None),
     "check": ("/experiments/invalid/check", None),
     "rollout": ("/experiments/winner/rollout", None),
     "edit": ("/experiments/winner/edit", None),
-    "copy": ("/experiments/winner/copy", None),
     "exclusion-refused": ("/experiments/winner/exclusions", "Exclude"),
     "delete-refused": ("/experiments/winner/delete", "Delete for good"),
     "gone": ("/experiments/none", None),

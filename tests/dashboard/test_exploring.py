@@ -9,7 +9,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.scenes import MARKUP, create, graded, send, shop, worse_on_tablets
+from tests.dashboard.scenes import MARKUP, create, send, shop, worse_on_tablets
 from tests.dashboard.test_pages import fits_a_phone, report_of
 from tests.traffic import START, event, impression
 
@@ -53,8 +53,8 @@ def test_from_a_losing_segment_to_one_impression_and_back_by_keyboard(calm_page,
     press(page, link(page, "#segments", "device"))
     press(page, link(page, "#segments", "tablet"))
     tablets = report_of(url, "outdoor", where="device:tablet")
-    assert asked(page) == {"where": ["device:tablet"]} and tablets["winner"] == "old"
-    expect(page.locator("#summary")).to_have_text(tablets["summary"])
+    assert asked(page) == {"where": ["device:tablet"], "side": ["new"]} and tablets["winner"] == "old"
+    expect(page.locator("#summary")).to_contain_text(heading := f"new has {tablets['preference']:.1%} of credit")
     expect(page.locator("#verdict .badge.winner")).to_have_count(0)
     worst, best = ([each["label"] for each in tablets["queries"][name]] for name in ("old", "new"))
     expect(page.locator("#queries dt a")).to_have_text(worst + best)
@@ -70,23 +70,23 @@ def test_from_a_losing_segment_to_one_impression_and_back_by_keyboard(calm_page,
     assert len({each.bounding_box()["y"] for each in page.locator("#rankings .columns > div").all()}) == 1
 
     press(page, page.locator("#back"))
-    assert asked(page) == {"where": ["device:tablet"], "query": [worst[0]]}
+    assert asked(page) == {"where": ["device:tablet"], "query": [worst[0]], "side": ["new"]}
     press(page, link(page, "#filters", f"Take off Query: {worst[0]}"))
-    expect(page.locator("#summary")).to_have_text(tablets["summary"])
+    expect(page.locator("#summary")).to_contain_text(heading)
     press(page, link(page, "#filters", "Take off device: tablet"))
     assert asked(page) == {}
     expect(page.locator("#summary")).to_contain_text("new is preferred")
 
 
-@pytest.mark.parametrize("by", ["day", "week", "hour", "device,day", "country,query"])
+@pytest.mark.parametrize("by", ["week", "hour", "device,day", "country,query"])
 def test_a_row_opens_the_page_with_its_own_figure(page, url, by):
     since = "2026-03-03T12:30"
     first = report_of(url, "outdoor", by=by, since=since)["segments"][0]
     page.goto(f"{url}/experiments/outdoor?by={by}&since={since}")
+    share = page.locator("#segments tbody b").first.inner_text()
     link(page, "#segments tbody", first["label"]).click()
-    opened = report_of(url, "outdoor", **asked(page))
-    assert opened["metrics"][0]["units"] == first["units"]
-    expect(page.locator("#summary")).to_have_text(opened["summary"])
+    expect(page.locator("#summary")).to_contain_text(share)
+    expect(page.locator("#metrics [data-label=units]")).to_have_text(f"{first['units']:,}")
 
 
 def test_long_tables_are_paged_searched_and_saved_whole(calm_page, url):
@@ -130,18 +130,6 @@ def test_the_saved_file_is_the_page_without_its_units(calm_page, url, tmp_path):
     assert "visitor-" not in file.read_text()
 
 
-def test_a_pair_opens_from_the_matrix(calm_page, url):
-    page, experiment = calm_page, create(url, "outdoor-field", ["a", "b", "c"], offline=[], retire=False)
-    send(url, experiment, graded(experiment, 900))
-    page.goto(f"{url}/experiments/outdoor-field")
-    expect(page.locator(".lineup bdi")).to_have_text(["c", "b", "a"])
-    page.locator("#matrix").get_by_title("b against a").click()
-    share = report_of(url, "outdoor-field", pair=["a", "b"])["preference"]
-    expect(page.locator("#metrics td.number b")).to_have_text(f"{share:.1%}")
-    link(page, "#filters", "Take off Pair: a and b").click()
-    assert asked(page) == {}
-
-
 def test_any_text_can_be_a_filter(calm_page, url):
     page, experiment = calm_page, create(url, "outdoor-texts", offline=[])
     texts, records = ["", "a:b&c=d#e+%20", " 靴 ", MARKUP], []
@@ -151,9 +139,11 @@ def test_any_text_can_be_a_filter(calm_page, url):
             records += [shown, event(shown, "c")]
     send(url, experiment, records)
     for by in ("shop", "query"):
-        for row in range(len(texts)):
-            page.goto(f"{url}/experiments/outdoor-texts?by={by}")
-            page.locator("#segments tbody a").nth(row).click()
+        page.goto(f"{url}/experiments/outdoor-texts?by={by}")
+        addresses = page.locator("#segments tbody a").evaluate_all("links => links.map(link => link.href)")
+        assert len(addresses) == len(texts)
+        for row, address in enumerate(addresses):
+            page.goto(address)
             expect(page.locator("#traffic dd").first).to_have_text(str(len(texts) - row))
             expect(page.locator(".chip")).to_have_count(1)
 

@@ -78,6 +78,7 @@ BETWEEN_FIELDS = [
     ("min_days", "20", "Fewest days (20) must not be longer than the end (14 days)."),
     ("transform", "sqrt", "A transform applies to values, so it needs a cap."),
     ("metrics", "click", "Metrics and guardrails need distinct event types, or a name that tells them apart."),
+    ("plain_share", "10", "There are no plain arms to get this share. Choose some, or leave it empty."),
     ("fewer", "hide", "Fewer is better for 'hide', but that is none of the events: click."),
 ]
 
@@ -134,6 +135,16 @@ def test_an_edit_sends_only_what_was_altered():
     assert changed == {"owner": "", "auto_pause": False, "metrics": [*experiment.metrics, Metric("like")]}
     assert faults_of(edit_of, form | {"traffic": "", "event": "buy"}, experiment).keys() == {"traffic", "event"}
     assert faults_of(edit_of, form | {"cap": "5"}, experiment).keys() == {"event"}
+
+
+def test_an_edit_asks_before_it_replaces_a_newer_value_and_adds_a_metric_once():
+    experiment = create(define(name="x", rankers=["a", "b"]))
+    form = edit_form(experiment) | {"owner": "Ann", "event": "like"}
+    experiment.owner, experiment.added_metrics = "Bo", {"like": 0}
+    experiment.metrics.append(Metric("like"))
+    assert "changed this to 'Bo'" in faults_of(edit_of, form, experiment)["owner"]
+    assert given(edit_of(form, experiment)) == {"owner": "Ann", "metrics": [Metric(), Metric("like")]}
+    assert faults_of(edit_of, edit_form(experiment) | {"window": "2"}, experiment).keys() == {"event"}
 
 
 @pytest.mark.parametrize("form", [{}, {"traffic": "101"}])

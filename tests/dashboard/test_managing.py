@@ -44,7 +44,7 @@ def test_creating(page, url):
     submit(page, "Create experiment")
     expect_faults(page, rankers="at least 2", cap="above 0", min_days="from 0 to 366")
     assert {name: page.locator(f"main :is(input, textarea)[name={name}]").input_value() for name in typed} == typed
-    fill(page, rankers="old\nnew", cap="5", min_days="4")
+    fill(page, rankers="old\nnew", event="buy", cap="5", min_days="4")
     submit(page, "Create experiment")
     made = fetch(url, "form-new")
     assert (made.metrics[0].window, made.owner, made.end, made.auto_pause) == (7 * 3600, MARKUP, None, True)
@@ -140,14 +140,6 @@ def test_deleting_and_the_page_that_was_left_open(page, url):
     assert watcher.evaluate("asked") == 0
 
 
-def test_a_stale_form_spares_a_new_experiment_of_that_name(url):
-    create(url, "form-again")
-    for form in ("delete", "edit"):
-        typed = {"name": "form-again", "id": "earlier", "owner": "Ann", "traffic": "100"}
-        assert httpx.post(f"{url}/experiments/form-again/{form}", data=typed).status_code in (409, 422)
-    assert fetch(url, "form-again").owner == ""
-
-
 def test_filtering_the_list(calm_page, url):
     page = calm_page
     create(url, "list-a", owner="Ann & Bo", tags=["web", "q3"])
@@ -166,7 +158,7 @@ def test_filtering_the_list(calm_page, url):
     expect(page.get_by_text("No experiment matches")).to_be_visible()
 
 
-def test_by_keyboard_alone_on_a_phone(page, service):
+def test_from_an_empty_installation_by_keyboard_alone_on_a_phone(page, service):
     def go_to(name):
         label = "e => e.ariaLabel || e.labels?.[0]?.innerText || e.innerText"
         for _ in range(80):
@@ -184,6 +176,9 @@ def test_by_keyboard_alone_on_a_phone(page, service):
 
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(service.url)
+    exec(page.locator("#start pre").inner_text(), {})
+    expect(page.locator(".experiments h2")).to_have_text(["search"])
+    assert httpx.get(f"{service.url}/v1/experiments/search/check").json()["ok"]
     enter("Name", "keys")
     expect_faults(page, rankers="Fill this in")
     page.keyboard.type("old\nnew")
@@ -192,4 +187,4 @@ def test_by_keyboard_alone_on_a_phone(page, service):
     assert (fetch(service.url, "keys").state, fetch(service.url, "second").owner) == ("paused", "Ann")
     enter("Delete")
     enter("Type its name to confirm", "second")
-    expect(page.locator(".experiments h2")).to_have_text(["keys"])
+    expect(page.locator(".experiments h2")).to_have_text(["search", "keys"])

@@ -29,16 +29,17 @@ def fits_a_phone(page):
 
 
 def upload(page, kind, content):
-    page.locator(f"#{kind}-file").set_input_files({"name": kind, "mimeType": "text/plain", "buffer": content})
+    page.locator(f"#{kind}-file").set_input_files({"name": f"{kind}.csv", "mimeType": "text/plain", "buffer": content})
     page.get_by_role("button", name=f"Upload {kind}").click()
 
 
 def test_from_the_form_to_a_verdict(calm_page, url):
     page = calm_page
     page.goto(url)
-    page.get_by_label("Name").fill("dash-journey")
+    page.get_by_label("Name", exact=True).fill("dash-journey")
     page.locator("[name=rankers]").fill("old\nnew")
     page.get_by_label("Planned end", exact=True).fill("")  # with one, a verdict would wait for a week
+    page.get_by_label("Planned end", exact=True).fill("")
     page.get_by_role("button", name="Create experiment").press("Enter")
     expect(page.locator("#summary")).to_have_text("Undecided: no impressions yet.")
     expect(page.locator("#start")).to_contain_text("client.mix('dash-journey'")
@@ -86,7 +87,7 @@ def test_from_the_form_to_a_verdict(calm_page, url):
 
 def test_a_refused_form_or_file_says_why_and_keeps_what_was_typed(page, url):
     page.goto(url)
-    page.get_by_label("Name").fill("dash-refused")
+    page.get_by_label("Name", exact=True).fill("dash-refused")
     page.locator("[name=rankers]").fill("old, new")
     page.get_by_text("Traffic, metrics").click()
     page.locator("[name=credit]").select_option("classic")
@@ -193,13 +194,6 @@ def test_markup_stays_text(calm_page, url):
     check("#search", ".slots", "#rankings ol")
     page.goto(url)
     check(f"#experiment-{experiment.id}")
-
-
-def test_an_empty_installation_gives_code_that_works(calm_page, service):
-    calm_page.goto(service.url)
-    exec(calm_page.locator("#start pre").inner_text(), {})
-    calm_page.get_by_role("link", name="search", exact=True).click()
-    expect(calm_page.locator("#check-clicks")).to_contain_text("1 of 1")
 
 
 def test_a_page_that_lost_its_service_says_so(page, url):

@@ -11,17 +11,24 @@ from interleave_service.store import open_store, sessions
 from interleave_service.store.errors import Unauthorized
 from interleave_service.store.keys import Role, create_key, digest, revoke_key
 from tests.dashboard.scenes import create, fetch, send, winning
+from tests.dashboard.test_managing import fill, submit
+from tests.servers import RedisServer, wait_until
+from tests.web.test_root_path import Nginx
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    location = str(tmp_path_factory.mktemp("keyed") / "store.db")
-    with closing(open_store(location)) as store:
+    """Behind nginx, with Redis and two workers."""
+    folder = tmp_path_factory.mktemp("keyed")
+    with RedisServer(folder / "redis") as redis, closing(open_store(redis.url)) as store:
         keys = {role: create_key(store, role)[1] for role in Role}
-        with ServiceProcess(location) as service:
-            admin = {"authorization": f"Bearer {keys[Role.ADMIN]}"}
-            create(service.url, "search", headers=admin)
-            yield SimpleNamespace(url=service.url, store=store, keys=keys, admin=admin)
+        with (
+            ServiceProcess(redis.url, "--workers", "2") as service,
+            Nginx(tmp_path_factory.mktemp("nginx"), service.url, root="") as proxy,
+        ):
+            url, admin = f"http://127.0.0.1:{proxy.port}", {"authorization": f"Bearer {keys[Role.ADMIN]}"}
+            create(url, "search", headers=admin)
+            yield SimpleNamespace(url=url, store=store, keys=keys, admin=admin)
 
 
 @pytest.fixture
@@ -47,6 +54,36 @@ def test_sign_in_change_and_sign_out(calm_page, site):
     page.get_by_role("button", name="Sign out").click()
     expect(page.locator("h1")).to_have_text("Sign in")
     assert httpx.get(f"{site.url}/v1/experiments", cookies={cookie["name"]: cookie["value"]}).status_code == 401
+
+
+def test_an_ended_sign_in_gives_a_reason_and_the_form_back(page, site):
+    def sign_in():
+        page.get_by_label("Key").fill(site.keys[Role.ADMIN])
+        submit(page, "Sign in")
+
+    page.goto(site.url)
+    expect(page.locator("#ended")).to_have_count(0)
+    sign_in()
+    page.get_by_text("Traffic, metrics").click()
+    fill(page, name="interrupted", rankers="old\nnew", traffic="10")
+    sessions.end(site.store, page.context.cookies()[0]["value"])
+    expect(page.locator("#connection")).to_contain_text("Your sign-in has ended")
+    submit(page, "Create experiment")
+    expect(page.locator("#ended")).to_be_visible()
+    sign_in()
+    expect(page.get_by_label("Traffic, in percent")).to_have_value("10")
+    submit(page, "Create experiment")
+    assert fetch(site.url, "interrupted", site.admin).traffic == 0.1
+
+    page.get_by_label("Format").select_option("csv")
+    page.context.clear_cookies()
+    submit(page, "Download")
+    expect(page.locator("#ended")).to_be_visible()
+    sign_in()
+    expect(page.locator("h1")).to_have_text("interrupted")
+    expect(page.get_by_label("Format")).to_have_value("csv")
+    page.goto(f"{site.url}/v1/experiments/interrupted/export?what=nothing")
+    expect(page.locator("h1")).to_have_text("That did not work")
 
 
 @pytest.mark.parametrize("path", ["/", "/experiments/search", "/experiments/search/impression?id=x"])
@@ -104,8 +141,7 @@ def test_a_session_from_another_process_works_until_its_key_is_revoked(http, sit
     http.cookies.set(sessions.COOKIE, sessions.begin(site.store, digest(secret)))
     assert http.get("/v1/experiments").status_code == 200
     revoke_key(site.store, key.id)
-    http.get("/readyz")  # reads the keys now, rather than within a second
-    assert http.get("/v1/experiments").status_code == 401
+    wait_until(lambda: http.get("/v1/experiments").status_code == 401)
 
 
 def test_sessions_expire_and_do_not_pile_up(tmp_path, monkeypatch):

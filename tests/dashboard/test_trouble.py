@@ -72,8 +72,9 @@ def test_a_large_experiment_shows_its_stored_report_with_its_age(visit):
 
 def test_an_experiment_keeps_its_controls_without_a_report(visit):
     slow, broken = visit("/experiments/slow", "/experiments/broken")
-    assert "Working on the report" in slow and ">Pause<" in slow
-    assert "The report failed" in broken and ">Resume<" in broken and "Paused automatically: new failed." in broken
+    assert "Working on the report" in slow and '"paused">Pause<' in slow
+    assert "The report failed" in broken and "Paused automatically: new failed." in broken
+    assert '"running">Resume<' in broken
 
 
 def test_a_worker_starts_without_templates_charts_or_analysis():

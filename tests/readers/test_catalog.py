@@ -40,3 +40,17 @@ def test_movielens(data):
 def test_bad_lines(content, cause):
     with pytest.raises(InputError, match=cause):
         read_catalog(content.encode())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"query,item,grade,category\nq,a,1,x\n",
+        b"userId,movieId,rating\n1,a,4\n",
+        b'{"qid": 1, "doc_id": "a", "rank": 1}',
+    ],
+)
+def test_judgments_and_runs_are_no_catalog(content):
+    with pytest.raises(InputError, match="as judgments do"):
+        read_catalog(content)
+    assert read_catalog(b"item,user_id,rating,category\na,seller,4.5,x\n").items == {"a"}

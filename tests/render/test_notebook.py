@@ -30,7 +30,7 @@ def test_notebook_and_terminal_say_the_same(page):
     expect(page.locator("img, #injected")).to_have_count(0)
     expect(page.locator(".lineup")).to_contain_text(MARKUP)
     terminal = " ".join(str(report).split()).lower()
-    for part in ("#summary", "#next-step", ".well", ".provisional", "#supply .about", "#agreement", "#agreement + p"):
+    for part in ("#summary", "#next-step", ".well", ".provisional", "#accounting", "#agreement", "#agreement + p"):
         assert " ".join(page.locator(part).text_content().split()).lower() in terminal
     assert "could not check positions" in terminal
     expect(page.locator(".unchecked").first).to_contain_text("Could not check positions")

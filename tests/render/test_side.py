@@ -9,7 +9,7 @@ import pytest
 from interleave.analysis import analyze
 from interleave.base.errors import InputError
 from interleave.render.html import results_html
-from interleave.render.side import from_one_side
+from interleave.render.side import View, from_one_side
 from interleave.render.spreadsheet import table_csv
 from tests.dashboard.scenes import moved, shop
 from tests.traffic import START, event, experiment, impression
@@ -63,3 +63,23 @@ def test_text_stays_text_in_a_spreadsheet():
     rows = rows_of(analyze(exp, records, by="query"), "segments")
     assert {row["label"] for row in rows} == {*plain, *(f"'{text}" for text in risky)}
     assert all(row["by_query"] == row["label"] for row in rows)
+
+
+def test_a_side_that_was_asked_for_holds_whoever_wins(kept):
+    view = View("new", search="o")
+    assert f"new has {kept.preference:.1%} of click credit against old" in results_html(kept, view=view)
+    [row, *_] = csv.DictReader(io.StringIO(table_csv(kept, "segments", view).decode("utf-8-sig")))
+    assert (row["share_for"], row["metric"], row["label_holds"]) == ("new", "click", "o")
+    assert float(row["preference"]) == kept.segments[0].preference
+    assert [each["share_for"] for each in rows_of(kept, "pairs")] == ["old"]
+
+
+def test_a_doubt_about_the_controls_lead_names_the_control():
+    exp, records = experiment(offline=[]), []
+    for n in range(400):
+        page, items = impression(exp, f"u{n}", ["ab", "cd"] if n % 2 else ["", "cd"], n, START + n)
+        item = "a" if n % 2 and n % 10 != 1 else "c"
+        records += [page, event(page, item, position=items.index(item) + 1)]
+    report = analyze(exp, records)
+    lead = f"old has {1 - report.preference:.1%} of credit against new, but if slots that only one ranker could fill"
+    assert report.preference < 0.3 and lead in report.summary and results_html(report).striptags().count(lead) == 1

@@ -31,17 +31,18 @@ http {
     listen 127.0.0.1:%d;
     location %s/ { proxy_pass %s; %s proxy_buffering off; }
     location = /shop { default_type text/html; return 200 '<title>Shop</title>'; }
-    location / { return 418; }
+    %s
   }
 }
 """
 
 
 class Nginx(Server):
-    def __init__(self, folder, upstream, headers="proxy_set_header Host $http_host;"):
+    def __init__(self, folder, upstream, headers="proxy_set_header Host $http_host;", root=ROOT):
         super().__init__(folder, [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
         self.port = free_port()
-        (folder / "nginx.conf").write_text(CONFIGURATION % (self.port, ROOT, upstream, headers))
+        elsewhere = "location / { return 418; }" * bool(root)
+        (folder / "nginx.conf").write_text(CONFIGURATION % (self.port, root, upstream, headers, elsewhere))
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,13 @@
 """The routes that create, change and delete experiments and their data."""
 
 import asyncio
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from msgspec import Meta, Struct
 from msgspec.structs import replace
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -17,6 +18,7 @@ from interleave.protocol import APPLY, EXPERIMENTS, PROTOCOL_2, Applied, Experim
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content, takes
 from interleave_service.store import applying, experiments
+from interleave_service.store.experiments import UploadedFile, UploadKind
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer, json_body, read_bytes
@@ -34,7 +36,15 @@ class ApplyRequest(Struct, forbid_unknown_fields=True):
     dry_run: bool = False
 
 
-class JudgmentsQuery(BaseModel, extra="forbid"):
+class IdQuery(BaseModel):
+    id: QueryText | None = Field(None, description="The experiment's id. A newer one of the same name is refused.")
+
+
+class UploadQuery(IdQuery):
+    file: QueryText | None = Field(None, description="The file's name, for the dashboard to show.")
+
+
+class JudgmentsQuery(UploadQuery, extra="forbid"):
     grades: QueryText | None = None
 
 
@@ -110,9 +120,11 @@ async def change_experiment(
 
 
 @router.delete(EXPERIMENT, dependencies=needs(Role.ADMIN), status_code=204)
-async def delete_experiment(name: ExperimentName, service: RunningService) -> Response:
+async def delete_experiment(
+    name: ExperimentName, query: Annotated[IdQuery, Query()], service: RunningService
+) -> Response:
     """Delete an experiment with its log, archive and uploads."""
-    await service.delete(name)
+    await service.delete(name, query.id)
     return Response(status_code=204)
 
 
@@ -129,8 +141,9 @@ async def put_judgments(
 
     Where the grades are words, `grades` gives their numbers, as in `Good=2,Bad=0`.
     """
-    upload = await _upload(name, request, service)
-    return answer(Uploaded(*await service.pool.run(jobs.upload_judgments, *upload, query.grades)))
+    experiment, content = await _upload(name, query, request, service)
+    uploaded = Uploaded(*await service.pool.run(jobs.upload_judgments, experiment, content, query.grades))
+    return await _described(service, experiment, "judgments", query, uploaded)
 
 
 @router.put(
@@ -139,13 +152,27 @@ async def put_judgments(
     responses={200: content(Uploaded)},
     openapi_extra=takes(bytes),
 )
-async def put_catalog(name: ExperimentName, request: Request, service: RunningService) -> Response:
+async def put_catalog(
+    name: ExperimentName, query: Annotated[UploadQuery, Query()], request: Request, service: RunningService
+) -> Response:
     """Replace the catalog: CSV or JSON Lines, gzipped or not."""
-    return answer(Uploaded(await service.pool.run(jobs.upload_catalog, *await _upload(name, request, service))))
+    experiment, content = await _upload(name, query, request, service)
+    uploaded = Uploaded(await service.pool.run(jobs.upload_catalog, experiment, content))
+    return await _described(service, experiment, "catalog", query, uploaded)
 
 
-async def _upload(name: str, request: Request, service: Service) -> tuple[Experiment, bytes]:
-    return await service.experiment(name), await read_bytes(request, limits.UPLOAD_BYTES)
+async def _upload(name: str, query: UploadQuery, request: Request, service: Service) -> tuple[Experiment, bytes]:
+    await service.refresh_quickly()
+    return service.listing.find(name, query.id), await read_bytes(request, limits.UPLOAD_BYTES)
+
+
+async def _described(
+    service: Service, experiment: Experiment, kind: UploadKind, query: UploadQuery, uploaded: Uploaded
+) -> Response:
+    await service.edit(
+        experiments.describe_upload, experiment, kind, UploadedFile(query.file or "", time.time(), uploaded.entries)
+    )
+    return answer(uploaded)
 
 
 @router.delete("/v1/units/{unit:text}", dependencies=needs(Role.ADMIN), responses={200: content(Erased)})

@@ -1,20 +1,15 @@
 """The routes that read an experiment's results."""
 
-import asyncio
-import shutil
-from collections.abc import Iterator
-from contextlib import closing, suppress
-from pathlib import Path
-from typing import Annotated, BinaryIO
+from contextlib import suppress
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from interleave.base.times import as_seconds
-from interleave.log.export_layout import Format, What
 from interleave.results.check import Check
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content
@@ -23,21 +18,16 @@ from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
 from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer
+from interleave_service.web.exports import ExportQuery, download
 from interleave_service.web.queries import ReportQuery
 from interleave_service.web.state import RunningService
 from interleave_service.worker import jobs, previews
-from interleave_service.worker.scratch import Scratch
 
 router = APIRouter()
 
 
 class CheckQuery(BaseModel, extra="forbid"):
     since: str | None = Field(None, description="Only events that arrived from this time on.")
-
-
-class ExportQuery(BaseModel, extra="forbid"):
-    what: What = "all"
-    format: Format = "parquet"
 
 
 @router.get(
@@ -82,19 +72,4 @@ async def export_experiment(
     name: ExperimentName, query: Annotated[ExportQuery, Query()], service: RunningService
 ) -> Response:
     """One kind of records, credit per unit, or a zip of all that `interleave analyze` reads."""
-    await service.experiment(name)
-    with closing(Scratch()) as scratch:
-        folder = scratch.path / "export"
-        path = folder / (await service.pool.run_for(name, jobs.export, folder, query.what, query.format))[0]
-        if query.what == "all":
-            path = Path(await asyncio.to_thread(shutil.make_archive, str(folder), "zip", folder))
-        headers = {"content-disposition": f'attachment; filename="{name}-{path.name}"', "cache-control": "no-store"}
-        headers["content-length"] = str(path.stat().st_size)
-        # From here on the file has no name, so that neither a slow reader nor a kill can leave it on the disk.
-        return StreamingResponse(_parts(path.open("rb")), headers=headers, media_type="application/octet-stream")
-
-
-def _parts(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while part := file.read(2**20):
-            yield part
+    return await download(service, name, query, jobs.export)

@@ -1,7 +1,8 @@
 """The whole API: its routes, the form of its errors and its OpenAPI document."""
 
 import asyncio
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -14,17 +15,20 @@ from interleave_service.web.access import needs
 from interleave_service.web.bodies import answer
 from interleave_service.web.errors import REFUSALS, STATUSES, refuse
 
+ErrorPage = Callable[[Request, int, str], Response]
+
 # The busiest come first.
 _ROUTERS = [each.router for each in (mixing, ingest, admin, exclusions, learning, reports, status)]
 _ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 
-def add_api(app: FastAPI) -> None:
+def add_api(app: FastAPI, error_page: ErrorPage) -> None:
+    """A person who follows a link to the API, as for a download, gets a refusal as an `error_page`."""
     for router in _ROUTERS:
         app.include_router(router)
     app.add_api_route("/openapi.json", _openapi, dependencies=needs(None))
     for refusal in REFUSALS:
-        app.add_exception_handler(refusal, _problem)
+        app.add_exception_handler(refusal, partial(_problem, error_page))
 
 
 @cache
@@ -52,6 +56,8 @@ async def _openapi(request: Request) -> Response:
     return answer(document | {"servers": [{"url": root}]} if root else document)
 
 
-async def _problem(request: Request, error: Exception) -> Response:
+async def _problem(error_page: ErrorPage, request: Request, error: Exception) -> Response:
     code, cause = refuse(error)
+    if "upgrade-insecure-requests" in request.headers:  # browsers send it when they load a page, and only then
+        return error_page(request, code, cause)
     return answer(Problem(cause), code, _ERROR_HEADERS.get(code))

@@ -1,6 +1,6 @@
 """The forms that change an experiment: its labels and metrics, its traffic, state and rollout, and its exclusions."""
 
-from functools import partial
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +9,7 @@ from interleave import changes
 from interleave.base.errors import InputError
 from interleave.base.times import as_seconds
 from interleave.exclusions import NewExclusion
-from interleave.experiment import Definition, Experiment, Rollout
+from interleave.experiment import Definition, Experiment, Metric, Rollout
 from interleave_service.dashboard import create_form, forms
 from interleave_service.dashboard.forms import Form, Parser, Reader, Step, Values
 
@@ -35,29 +35,53 @@ def edit_form(experiment: Experiment) -> Form:
 
 
 def edit_of(form: Form, experiment: Experiment) -> Struct:
-    """Only the fields that were altered, so that a form that stood open undoes nobody else's change."""
+    """Only the fields that were altered, so that a form that stood open undoes nobody else's change.
+
+    Where both changed one field, it is refused once, and the `form` learns the newer value.
+    """
     altered = {name: parse for name, parse in _EDITED.items() if form.get(name, "") != form.get(f"was_{name}", "")}
-    adds = any(form.get(name) for name in ("event", "cap", "min_value", "metric_name", "weights"))
+    now = edit_form(experiment)
+    adds = any(form.get(name, "") not in ("", now.get(name)) for name in create_form.METRIC_FIELDS)
     parsers = altered | (create_form.metric_parsers(form) if adds else {})
 
     def patch(values: Values) -> Struct:
         fields = {name: value for name, value in (_EMPTY | values).items() if name in altered}
         if "event" in values or "weights" in values:
-            fields["metrics"] = [*experiment.metrics, create_form.metric_of(values)]
+            new = create_form.metric_of(values)
+            repeated = experiment.added_metrics and _is_same(new, experiment.metrics[-1])
+            fields["metrics"] = experiment.metrics if repeated else [*experiment.metrics, new]
             forms.check_count(Definition, "metrics", len(fields["metrics"]))
-        made = changes.patch_from(fields | {"id": form.get("id", experiment.id)})
+        made = _patch(form, fields)
         changes.patched(experiment, made)
         return made
 
     required = ["traffic"] if form.get("weights") else ["traffic", "event"]
-    return Reader(form, parsers, required).build(patch, [*create_form.METRIC_STEPS, Step(["preview"])])
+    reader = Reader(form, parsers, required)
+    if "event" in reader.values:
+        create_form.check_metric(reader)
+    for name in altered:
+        if f"was_{name}" in form and now[name] not in (form[f"was_{name}"], form.get(name, "")):
+            reader.faults[name] = f"Somebody has just changed this to {now[name]!r}. Save again to replace that."
+            form[f"was_{name}"] = now[name]
+    return reader.build(patch, [*create_form.METRIC_STEPS, Step(["preview"])])
+
+
+def _is_same(fields: Values, metric: Metric) -> bool:
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(fields, Metric) == metric
+    return False
+
+
+def _patch(form: Form, fields: Values) -> Struct:
+    """For the experiment that the form was opened on."""
+    return changes.patch_from(fields | {"id": form.get("id")})
 
 
 def change_of(form: Form) -> Struct:
     """A state's button, or the traffic."""
     if "state" in form:
-        return changes.patch_from({"state": form["state"]})
-    return Reader(form, {"traffic": _EDITED["traffic"]}, ["traffic"]).build(changes.patch_from)
+        return _patch(form, {"state": form["state"]})
+    return Reader(form, {"traffic": _EDITED["traffic"]}, ["traffic"]).build(lambda fields: _patch(form, fields))
 
 
 def rollout_form(experiment: Experiment, ranker: str | None) -> Form:
@@ -68,19 +92,31 @@ def rollout_form(experiment: Experiment, ranker: str | None) -> Form:
 def rollout_of(form: Form) -> Struct:
     """A rollout stops the experiment."""
     if "undo" in form:
-        return changes.patch_from({"rollout": None})
+        return _patch(form, {"rollout": None})
     reader = Reader(form, {"ranker": str, "share": forms.percentage(Rollout, "share")}, ["ranker", "share"])
-    return reader.build(lambda rollout: changes.patch_from({"state": "stopped", "rollout": rollout}))
+    return reader.build(lambda rollout: _patch(form, {"state": "stopped", "rollout": rollout}))
 
 
 def exclusion_of(form: Form) -> NewExclusion:
     parsers: dict[str, Parser] = {name: forms.text(NewExclusion, name) for name in ("unit", "reason")}
-    parsers |= dict.fromkeys(("since", "until"), partial(as_seconds, what="this"))
+    parsers |= dict.fromkeys(("since", "until"), _moment)
     reader = Reader(form, parsers, ["reason"] if form.get("unit") else ["reason", "since", "until"])
     if not any(form.get(name) for name in ("unit", "since", "until")):
         reader.faults["since"] = "Enter a span of time here, or a unit below."
         del reader.faults["until"]
+    # A link gives a unit's id exactly. One that was typed or pasted has such a space by mistake.
+    if (unit := form.get("unit", "")) != unit.strip() and not form.get("exact"):
+        reader.faults["unit"] = (
+            "This begins or ends with a space, so it would name another unit. Remove the space. "
+            "If the id does hold it, open the unit's page and exclude it there."
+        )
     return reader.build(_exclusion, [Step(["unit", "until", "since"])])
+
+
+def _moment(typed: str) -> float:
+    if (seconds := as_seconds(typed, "this")) < 1e9 and typed.replace(".", "").isdigit():
+        raise InputError(f"{typed} alone would be seconds since 1970; enter the date too, as in 2026-03-01 14:00")
+    return seconds
 
 
 def _exclusion(values: Values) -> NewExclusion:
@@ -90,7 +126,5 @@ def _exclusion(values: Values) -> NewExclusion:
 
 
 def confirm_deletion(form: Form, experiment: Experiment) -> None:
-    if form.get("id", experiment.id) != experiment.id:
-        raise InputError("that experiment is gone already, and this is a new one of the same name")
     if form.get("name") != experiment.name:
         raise forms.FormError({"name": f"To delete it, type its name exactly: {experiment.name}"})

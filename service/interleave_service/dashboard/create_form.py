@@ -22,6 +22,7 @@ _SWITCHES = ("auto_pause", "trust_positions", "simulated")
 _AS_THEY_ARE = (*_TEXTS, *_PERCENTAGES, *_SWITCHES, "tags", "offline", "method", "credit", "min_days", "preview")
 _DIRECTIONS = ("fewer", "more")
 _METRIC = ("event", "window", "cap", "transform", "combine", "better", "min_value", "weights")
+METRIC_FIELDS = (*_METRIC, "window_unit", "metric_name")
 METRIC_STEPS = [
     Step(["weights", "metric_name", "event"]),
     Step(["window"]),
@@ -62,11 +63,18 @@ def definition_of(form: Form, source: Experiment | None = None, taken: Container
         "wait": forms.duration(form.get("wait_unit")),
         "plain": str,
     }
-    required = ["name", "rankers"]
-    if form.get("plain") in ("control", "all"):
+    required, first = ["name", "rankers"], form_of(source) if source else new_form()
+    altered = {name for name, typed in form.items() if typed not in ("", first.get(name))}
+    if form.get("plain") in ("control", "all") or (form.get("plain") and "plain_share" in altered):
         parsers["plain_share"] = _plain_share
         required.append("plain_share")
     reader = Reader(form, parsers, required)
+    if "plain_share" in altered and not form.get("plain"):
+        reader.faults["plain_share"] = "There are no plain arms to get this share. Choose some, or leave it empty."
+    if altered & {"wait", "wait_unit"} and form.get("wait") and not form.get("end"):
+        reader.faults["wait"] = "There is no planned end to wait after. Enter one, or leave this empty."
+    if altered.intersection(METRIC_FIELDS):
+        check_metric(reader)
     if form.get("name") in taken:
         reader.faults["name"] = NAME_TAKEN
     if form.get("offline") == "":
@@ -86,6 +94,20 @@ def metric_parsers(form: Form) -> dict[str, Parser]:
         "window": forms.duration(form.get("window_unit")),
         "weights": forms.pairs(Metric, "weights", "click=1", forms.as_number),
     }
+
+
+def check_metric(reader: Reader) -> None:
+    """What the API takes, but is a slip when it is typed."""
+    values = reader.values
+    if len(forms.split(event := values.get("event", CLICK))) > 1:
+        reader.faults["event"] = "Name one event. To count several as one, give them weights."
+        del values["event"]
+    elif event == CLICK and "cap" in values and values.keys().isdisjoint(["min_value", "metric_name", "weights"]):
+        reader.faults["cap"] = (
+            "A plain click has no value to cap, so none would count. Name an event that has one, such as purchase. "
+            "If your clicks do carry values, give the metric a name of its own."
+        )
+        del values["cap"]
 
 
 def metric_of(values: Values) -> dict[str, Any]:
@@ -161,11 +183,21 @@ def _arms(values: Values, rankers: list[str], source: Experiment | None) -> dict
         # A ranker that stays keeps its arm, and a new one takes that of the one it replaces.
         gone = [each for each in source.rankers if each not in rankers]
         heirs = dict(zip(gone, (each for each in rankers if each not in source.rankers)))
-        return {heirs.get(arm, arm): share for arm, share in source.arms.items() if arm in heirs or arm not in gone}
+        arms = {heirs.get(arm, arm): share for arm, share in source.arms.items() if arm in heirs or arm not in gone}
+        if len(arms) == 1:
+            raise InputError("none of the original's plain arms is left; choose others, or none")
+        if (share := values.get("plain_share")) is None and len(arms) == len(source.arms):
+            return arms
+        share, weight = share or _share_of_plain(source), sum(arms.values()) - arms[MIXED]
+        return {arm: 1 - share if arm == MIXED else share * each / weight for arm, each in arms.items()}
     alone = {"control": rankers[:1], "all": rankers}.get(values.get("plain", ""), [])
     if not alone:
         return {MIXED: 1.0}
     return {MIXED: 1 - values["plain_share"]} | dict.fromkeys(alone, values["plain_share"] / len(alone))
+
+
+def _share_of_plain(definition: Definition) -> float:
+    return 1 - definition.arms[MIXED] / sum(definition.arms.values())
 
 
 def new_form() -> Form:
@@ -200,7 +232,7 @@ def form_of(definition: Definition) -> Form:
         "end_in": "impressions" if end.impressions else "days",
         "min_days": plain(least) if least is not None and (least or definition.default_min_days) else "",
         "plain": "same" if len(definition.arms) > 1 else "",
-        "plain_share": "20",
+        "plain_share": plain(round(100 * _share_of_plain(definition), 4) or 20),
     }
 
 

@@ -19,11 +19,13 @@ from interleave_service.dashboard.page_query import ImpressionQuery, PageQuery
 from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRoute
 from interleave_service.store import StoreError
 from interleave_service.store.errors import NotFound
+from interleave_service.store.experiments import situation
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs, visible
 from interleave_service.web.errors import status_of
+from interleave_service.web.exports import ExportQuery, download
 from interleave_service.web.state import RunningService, Service
-from interleave_service.worker.jobs import answer, cause_of, report
+from interleave_service.worker import jobs
 from interleave_service.worker.stored_reports import StoredReport
 
 NEW = 1_000  # impressions up to which the page leads with the check
@@ -38,7 +40,8 @@ async def experiment_page(
 ) -> Response:
     await service.refresh_quickly()
     experiment = service.listing.find(name)
-    links = replace(query.links(request, name), rolled_out=experiment.rollout is not None)
+    expected = {"id": experiment.id, "seen": situation(experiment)}
+    links = replace(query.links(request, name), rolled_out=experiment.rollout is not None, expected=expected)
     results, age, failure, live, status = None, 0.0, "", False, 200
     try:
         question = query.for_page(request)
@@ -46,12 +49,13 @@ async def experiment_page(
         with suppress(TimeoutError):
             content, age = await _report(service, experiment, question)
             content = bytes(await visible(request, Raw(content)))
-            results = await service.pool.run(fragments.results, content, links)
+            results = await service.pool.run(fragments.results, content, links, query.view())
     except Exception as error:
-        failure = cause_of(error, experiment.name)
+        failure = jobs.cause_of(error, experiment.name)
         status = status_of(error) if isinstance(error, InputError) else 200
     checked: dict[str, Any] = {"check": None}
-    if live and results and results.impressions < NEW and not results.decided and experiment.state != "stopped":
+    most = 1 if experiment.state == "stopped" else NEW
+    if live and results and results.impressions < most and not results.decided:
         with suppress(StoreError):  # the report is still worth showing
             checked = await checklist(request, service, experiment)
     return PageResponse(
@@ -65,6 +69,7 @@ async def experiment_page(
         age=age,
         failure=failure,
         uploads=service.listing.uploads.get(experiment.id, {}),
+        files=service.listing.files_of(experiment),
         needs_keys=service.needs_keys,
         **checked,
     )
@@ -76,7 +81,7 @@ async def saved_page(
 ) -> Response:
     """It travels further than the page, so it lists impressions only if `newest` asks for them."""
     content = await _awaited(request, service, name, query.question(request))
-    return _download(await service.pool.run(fragments.saved_page, content), "text/html", f"{name}.html")
+    return _download(await service.pool.run(fragments.saved_page, content, query.view()), "text/html", f"{name}.html")
 
 
 @router.get("/experiments/{name}/tables/{table}.csv", dependencies=needs(Role.SERVER))
@@ -86,7 +91,14 @@ async def saved_table(
     if table not in TABLES:
         raise NotFound(f"there is no table {table[:100]!r}; there are {', '.join(TABLES)}")
     content = await _awaited(request, service, name, query.for_table(request, table))
-    return _download(await service.pool.run(fragments.saved_table, content, table), "text/csv", f"{name}-{table}.csv")
+    saved = await service.pool.run(fragments.saved_table, content, table, query.view())
+    return _download(saved, "text/csv", f"{name}-{table}.csv")
+
+
+@router.get("/experiments/{name}/export", dependencies=needs(Role.ADMIN))
+async def export(name: str, query: Annotated[ExportQuery, Query()], service: RunningService) -> Response:
+    """As the API's, but its events include those that were sent by unit."""
+    return await download(service, name, query, fragments.all_events if query.what == "events" else jobs.export)
 
 
 def _download(content: bytes, media_type: str, file: str) -> Response:
@@ -100,7 +112,7 @@ async def _awaited(request: Request, service: Service, name: str, question: Ques
     try:
         content, _ = await _report(service, service.listing.find(name), question)
     except TimeoutError:
-        content = await service.pool.run_for(name, report, question)
+        content = await service.pool.run_for(name, jobs.report, question)
     return bytes(await visible(request, Raw(content)))
 
 
@@ -113,7 +125,7 @@ async def _report(service: Service, experiment: Experiment, question: Question) 
     await service.refresher.renew([experiment], 0 if _will_do(stored, experiment) and stored.slow else PATIENCE)
     [stored] = await service.refresher.stored([experiment])
     if question != Question():
-        content = await service.pool.run_for(experiment.name, answer, question, stored)
+        content = await service.pool.run_for(experiment.name, jobs.answer, question, stored)
         return content, stored.age if _will_do(stored, experiment) else 0.0
     if stored.failure:
         raise StoreError(stored.failure)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter
@@ -16,7 +17,8 @@ from interleave_service.dashboard import change_forms, create_form
 from interleave_service.dashboard.forms import Form, FormError, read_form, sentence
 from interleave_service.dashboard.responses import PageResponse, PageRoute, see
 from interleave_service.store import StoreError, exclusions, experiments
-from interleave_service.store.errors import LayerFull, NameTaken
+from interleave_service.store.errors import LayerFull, NameTaken, NotFound
+from interleave_service.store.experiments import UploadKind
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs
 from interleave_service.web.errors import refuse
@@ -63,13 +65,15 @@ async def copy_page(name: str, request: Request, service: RunningService) -> Res
 
 @router.post("/experiments/{name}/copy")
 async def copy(name: str, request: Request, service: RunningService) -> Response:
-    return await _create(request, service, await service.experiment(name))
+    return await _create(request, service, await _current(service, name))
 
 
 async def _create(request: Request, service: Service, source: Experiment | None) -> Response:
     form = await read_form(request)
     older = {name for name, each in service.listing.experiments.items() if each.created < time.time() - DOUBLE_CLICK}
     try:
+        if source:
+            service.listing.find(source.name, form.get("id"))
         taken = older | {source.name} if source else older
         definition = await asyncio.to_thread(create_form.definition_of, form, source, taken)
         wanted = changes.wanted_from(asdict(definition) | {"state": form.get("state", "running")})
@@ -87,7 +91,7 @@ async def edit_page(name: str, request: Request, service: RunningService) -> Res
 
 @router.post("/experiments/{name}/edit")
 async def edit(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request), await service.experiment(name)
+    form, experiment = await read_form(request), await _current(service, name)
     try:
         await service.edit(experiments.change, name, await asyncio.to_thread(change_forms.edit_of, form, experiment))
     except (InputError, StoreError) as error:
@@ -97,9 +101,9 @@ async def edit(name: str, request: Request, service: RunningService) -> Response
 
 @router.post("/experiments/{name}")
 async def change(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request), await service.experiment(name)
+    form, experiment = await read_form(request), await _current(service, name)
     try:
-        await service.edit(experiments.change, name, change_forms.change_of(form))
+        await service.edit(experiments.change, name, change_forms.change_of(form), "", form.get("seen"))
     except (InputError, StoreError) as error:
         if "state" in form:
             raise  # a button has no field to mark
@@ -115,10 +119,12 @@ async def rollout_page(name: str, request: Request, service: RunningService, ran
 
 @router.post("/experiments/{name}/rollout")
 async def roll_out(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request, verbatim=["ranker"]), await service.experiment(name)
+    form, experiment = await read_form(request, verbatim=["ranker"]), await _current(service, name)
     try:
-        await service.edit(experiments.change, name, change_forms.rollout_of(form))
+        await service.edit(experiments.change, name, change_forms.rollout_of(form), "", form.get("seen"))
     except (InputError, StoreError) as error:
+        if "undo" in form:
+            raise
         return form_page(request, "rollout.html", form, error, experiment=experiment)
     return see(request, f"/experiments/{name}")
 
@@ -132,12 +138,20 @@ async def exclusion_page(name: str, request: Request, service: RunningService) -
 async def exclude(name: str, request: Request, service: RunningService) -> Response:
     form, experiment = await read_form(request, verbatim=["unit"]), await service.experiment(name)
     if "undo" in form:
-        await service.edit(exclusions.undo, name, form["undo"])
+        with suppress(NotFound):  # undone already
+            await service.edit(exclusions.undo, name, form["undo"])
     else:
         try:
-            await service.edit(exclusions.record, name, change_forms.exclusion_of(form))
+            await service.edit(exclusions.record, name, change_forms.exclusion_of(form), form.get("id"))
         except (InputError, StoreError) as error:
             return form_page(request, "exclusion.html", form, error, experiment=experiment)
+    return see(request, f"/experiments/{name}")
+
+
+@router.post("/experiments/{name}/uploads/{kind}")
+async def remove_upload(name: str, kind: UploadKind, request: Request, service: RunningService) -> Response:
+    form = await read_form(request)
+    await service.edit(experiments.remove_upload, name, kind, form.get("id"), form.get("file"))
     return see(request, f"/experiments/{name}")
 
 
@@ -148,10 +162,12 @@ async def delete_page(name: str, request: Request, service: RunningService) -> R
 
 @router.post("/experiments/{name}/delete")
 async def delete(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request), await _current(service, name)
-    try:
-        change_forms.confirm_deletion(form, experiment)
-    except InputError as error:
-        return form_page(request, "delete.html", form, error, experiment=experiment)
-    await service.delete(name)
+    form = await read_form(request)
+    with suppress(NotFound):  # deleted already
+        experiment = await _current(service, name)
+        try:
+            change_forms.confirm_deletion(form, experiment)
+        except InputError as error:
+            return form_page(request, "delete.html", form, error, experiment=experiment)
+        await service.delete(name, form.get("id"))
     return see(request, "/", deleted=1)

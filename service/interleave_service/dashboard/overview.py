@@ -12,7 +12,6 @@ from interleave_service.worker.privacy import without_units
 from interleave_service.worker.stored_reports import StoredReport
 
 ROWS = 20  # on one page, so that it costs the same however many experiments there are
-_STATES = ["running", "paused", "stopped"]
 
 
 class _Counts(Struct):
@@ -60,9 +59,8 @@ class ListPage(Struct, frozen=True):
         return min(self.total, self.number * ROWS)
 
 
-def page_of(experiments: list[Experiment], number: int) -> ListPage:
-    """Running experiments first, and the newest first among them. Past the end lies the last page."""
-    ordered = sorted(experiments, key=lambda each: (_STATES.index(each.state), -each.created))
+def page_of(ordered: list[Experiment], number: int) -> ListPage:
+    """Past the end lies the last page."""
     number = max(1, min(number, math.ceil(len(ordered) / ROWS)))
     return ListPage(ordered[(number - 1) * ROWS : number * ROWS], number, len(ordered))
 

@@ -6,19 +6,25 @@ from starlette.requests import Request
 
 from interleave.analysis import Question
 from interleave.render.links import IMPRESSION_ROWS, MOST_IMPRESSIONS, MOST_SEGMENTS, ROWS, Links
+from interleave.render.side import View
 from interleave_service.dashboard.responses import root_of
 from interleave_service.web.access import is_admin
 from interleave_service.web.errors import Forbidden
-from interleave_service.web.queries import ReportQuery
+from interleave_service.web.queries import QueryLabel, ReportQuery
 
 
 class PageQuery(ReportQuery, extra="ignore"):
     """Links pick up tracking parameters on their way through mail and chat.
 
-    `older` lists the impressions, and passes over that many of the newest.
+    `older` lists the impressions, and passes over that many of the newest. `side` is the ranker whose
+    shares are shown.
     """
 
     older: int | None = Field(None, ge=0, lt=MOST_IMPRESSIONS)
+    side: QueryLabel | None = None
+
+    def view(self) -> View:
+        return View(self.side or (self.pair[-1] if self.pair else None), self.search)
 
     def links(self, request: Request, name: str) -> Links:
         asked = self.model_dump(include=set(PageQuery.model_fields), exclude_defaults=True)

@@ -10,8 +10,9 @@ from interleave.crediting import RULES
 from interleave.experiment import TESTER
 from interleave.mixing import METHODS
 from interleave.render.addresses import url
-from interleave.render.experiments import serving
+from interleave.render.experiments import definition, serving
 from interleave.render.templating import environment, report_css
+from interleave_service.store.experiments import situation
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -41,5 +42,5 @@ def _environment(root: str) -> "Environment":
     templates.filters["literal"] = repr
     templates.globals["static_url"] = partial(_static_url, root)
     templates.globals.update(all_methods=METHODS, all_rules=RULES, most_rankers=limits.RANKERS, time_units=TIME_UNITS)
-    templates.globals.update(tester=TESTER, serving=serving)
+    templates.globals.update(tester=TESTER, serving=serving, definition=definition, situation=situation)
     return templates

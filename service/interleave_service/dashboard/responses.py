@@ -1,8 +1,11 @@
 """Pages as HTTP responses."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from fastapi.routing import APIRoute
 from starlette.requests import Request
@@ -22,6 +25,7 @@ HEADERS = {
     "referrer-policy": "same-origin",  # with no-referrer, a form would arrive with the origin "null"
     "cache-control": "no-store",
 }
+_DOWNLOAD = re.compile(r"/experiments/[^/]+/(export|click-judgments|report\.html|tables/.*)$")
 
 
 class PageResponse(Response):
@@ -61,15 +65,29 @@ class PageRoute(APIRoute):
             try:
                 return await handler(request)
             except REFUSALS as error:
-                return _error_page(request, *refuse(error))
+                return error_page(request, *refuse(error))
 
         return handle
 
 
-def _error_page(request: Request, status: int, detail: str) -> Response:
+def _to_sign_in(request: Request) -> Response:
+    """And from there to the page that was asked for, or to the one that sent a form or asked for a file."""
+    asked, came_from = urlsplit(str(request.url)), request.headers.get("referer", "")
+    site = request.headers.get("sec-fetch-site")  # browsers send it only over HTTPS or to localhost
+    from_a_page = bool(came_from) and (site == "same-origin" or came_from.startswith(str(request.base_url)))
+    if from_a_page and (request.method == "POST" or _DOWNLOAD.search(asked.path)):
+        with suppress(ValueError):
+            asked = urlsplit(came_from)
+    here = asked.path.removeprefix(root_of(request)) + f"?{asked.query}" * bool(asked.query)
+    ended = from_a_page or COOKIE in request.cookies
+    return see(request, "/sign-in", next=None if here == "/" else here, ended=1 if ended else None)
+
+
+def error_page(request: Request, status: int, detail: str) -> Response:
     if status == 401:
-        here = request.url.path.removeprefix(root_of(request)) + (f"?{request.url.query}" if request.url.query else "")
-        return see(request, "/sign-in", next=None if here == "/" else here)
+        return _to_sign_in(request)
     name = request.path_params.get("name")
     gone = status == 404 and name is not None and name not in request.app.state.service.listing.experiments
-    return PageResponse(request, "error.html", status, code=status, detail=detail, name=name, gone=gone)
+    return PageResponse(
+        request, "error.html", status, code=status, detail=detail.replace("`", ""), name=name, gone=gone
+    )

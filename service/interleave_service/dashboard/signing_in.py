@@ -20,7 +20,9 @@ router = APIRouter(route_class=PageRoute)
 
 @router.get("/sign-in", dependencies=needs(None))
 async def sign_in_page(request: Request, service: RunningService) -> Response:
-    return PageResponse(request, "sign_in.html", faults={}) if service.needs_keys else _go_on(request)
+    if not service.needs_keys:
+        return _go_on(request)
+    return PageResponse(request, "sign_in.html", faults={}, ended="ended" in request.query_params)
 
 
 @router.post("/sign-in", dependencies=needs(None))
@@ -32,7 +34,7 @@ async def sign_in(request: Request, service: RunningService) -> Response:
         if not (await role_of_key(service, secret)).covers(Role.SERVER):
             raise Forbidden("a browser key is public, and cannot sign in; use an admin or server key")
     except (Unauthorized, Forbidden) as error:
-        return PageResponse(request, "sign_in.html", 403, faults={"key": sentence(error)})
+        return PageResponse(request, "sign_in.html", 403, faults={"key": sentence(error)}, ended=False)
     token = await asyncio.to_thread(sessions.begin, service.store, digest(secret))
     # Behind a proxy that ends TLS, the browser's Origin still tells.
     https = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https://")

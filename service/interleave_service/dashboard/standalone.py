@@ -6,18 +6,21 @@ from hashlib import sha256
 
 from markupsafe import Markup
 
+from interleave.render.asked import question_text
 from interleave.render.html import results_html
+from interleave.render.side import USUAL, View
 from interleave.results.report import Report
 from interleave_service.dashboard.rendering import render, static
 
 
-def standalone_page(report: Report) -> str:
+def standalone_page(report: Report, view: View = USUAL) -> str:
     """The whole HTML document for `report`, with its styles and charts inside."""
     style = static("dashboard.css")
     return render(
         "standalone.html",
         report=report,
-        results=results_html(report),
+        results=results_html(report, view=view),
+        question=question_text(report, view),
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
         now=time.time(),

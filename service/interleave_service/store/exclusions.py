@@ -10,12 +10,12 @@ from interleave_service.store.errors import Conflict, NotFound
 from interleave_service.store.experiments import LISTING, Listing
 
 
-def record(store: Store, name: str, asked: NewExclusion) -> tuple[Exclusion, bool]:
+def record(store: Store, name: str, asked: NewExclusion, experiment_id: str | None = None) -> tuple[Exclusion, bool]:
     """The exclusion, and whether it is new."""
     new = asked.recorded(token_hex(4), round(time.time(), 3))
 
     def add(listing: Listing) -> tuple[Exclusion, bool]:
-        recorded = listing.find(name).exclusions
+        recorded = listing.find(name, experiment_id).exclusions
         for old in recorded:
             if (old.unit, old.since, old.until) == (new.unit, new.since, new.until):
                 if old.reason != new.reason:

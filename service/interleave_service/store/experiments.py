@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import Any, Literal
 
 import zstandard
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
 from interleave import changes
 from interleave import experiment as definitions
@@ -41,21 +41,38 @@ class Log(Struct, frozen=True):
         return self.experiment is None
 
 
+class UploadedFile(Struct, frozen=True):
+    """What its sender called a file, when it came, and its number of judged queries or of items."""
+
+    name: str
+    time: float
+    entries: int
+
+
 class Listing(Struct):
-    """`uploads` names each experiment's files. `erasures` tells caches that they hold what must be forgotten.
+    """`uploads` names each experiment's files, and `described` tells of each by that name.
+
+    `erasures` tells caches that they hold what must be forgotten.
 
     An experiment stays in `deleted` until its data is gone, so that a deletion that was cut short is finished later.
     """
 
     experiments: dict[str, Experiment] = {}
     uploads: dict[str, dict[UploadKind, str]] = {}
+    described: dict[str, UploadedFile] = {}
     erasures: int = 0
     deleted: list[Experiment] = []
 
-    def find(self, name: str) -> Experiment:
+    def find(self, name: str, id: object = None) -> Experiment:
+        """With an `id`, not a later experiment of the same name."""
         if name not in self.experiments:
             raise NotFound(f"there is no experiment named {name[:100]!r}")
+        if id and id != self.experiments[name].id:
+            raise Conflict(f"this `id` is not that of the experiment that is now named {name!r}, which is a newer one")
         return self.experiments[name]
+
+    def files_of(self, experiment: Experiment) -> dict[UploadKind, UploadedFile | None]:
+        return {kind: self.described.get(file) for kind, file in self.uploads.get(experiment.id, {}).items()}
 
     def logs(self) -> list[Log]:
         own = [log for experiment in self.experiments.values() for log in _own_logs(experiment)]
@@ -106,18 +123,31 @@ def add(listing: Listing, wanted: Definition) -> Experiment:
     return new
 
 
-def change(store: Store, name: str, patch: Struct, note: str = "") -> Experiment:
-    """Lay a `Patch` over an experiment. `note` says why the state changed, where it was not a person's doing."""
+def change(store: Store, name: str, patch: Struct, note: str = "", seen: str | None = None) -> Experiment:
+    """Lay a `Patch` over an experiment. `note` says why the state changed, where it was not a person's doing.
+
+    `seen` is the `situation` that the sender saw. In any other, the patch is refused unless it changes nothing.
+    """
     check_offline(changes.given(patch).get("offline", []))
 
     def apply(listing: Listing) -> Experiment:
-        experiment = listing.find(name)
-        if getattr(patch, "id", UNSET) not in (UNSET, experiment.id):
-            raise Conflict(f"this `id` is not that of the experiment that is now named {name!r}")
-        alter(listing, experiment, changes.patched(experiment, patch), note)
+        experiment = listing.find(name, getattr(patch, "id", None))
+        fields = changes.patched(experiment, patch)
+        if fields and seen not in (None, situation(experiment)):
+            raise Conflict(
+                f"nothing was changed, since the page was out of date: {name} is now {situation(experiment)}"
+            )
+        alter(listing, experiment, fields, note)
         return experiment
 
     return LISTING.edit(store, apply)
+
+
+def situation(experiment: Experiment) -> str:
+    """What an experiment serves, in words."""
+    if rollout := experiment.rollout:
+        return f"rolled out, with {rollout.ranker!r} for {100 * rollout.share:g}% of units"
+    return experiment.state + " by itself" * bool(experiment.note)
 
 
 def alter(listing: Listing, experiment: Experiment, fields: dict[str, Any], note: str = "") -> None:
@@ -149,9 +179,9 @@ def end(store: Store, experiment: Experiment, at: float) -> None:
     LISTING.edit(store, stop)
 
 
-def unlist(store: Store, name: str) -> None:
+def unlist(store: Store, name: str, id: str | None = None) -> None:
     """The first step of deleting an experiment."""
-    LISTING.edit(store, lambda listing: listing.deleted.append(listing.experiments.pop(listing.find(name).name)))
+    LISTING.edit(store, lambda listing: listing.deleted.append(listing.experiments.pop(listing.find(name, id).name)))
 
 
 def purge(store: Store, drop_log: Callable[[Log], None]) -> None:
@@ -167,6 +197,7 @@ def purge(store: Store, drop_log: Callable[[Log], None]) -> None:
     def forget(listing: Listing) -> None:
         listing.deleted = [experiment for experiment in listing.deleted if experiment.id not in gone]
         listing.uploads = {id: files for id, files in listing.uploads.items() if id not in gone}
+        _forget_unused(listing)
 
     if gone:
         LISTING.edit(store, forget)
@@ -183,6 +214,34 @@ def upload(store: Store, experiment: Experiment, kind: UploadKind, content: byte
 
     if (old := LISTING.edit(store, point)) and old != file:
         store.put(old, None)
+
+
+def describe_upload(store: Store, experiment: Experiment, kind: UploadKind, description: UploadedFile) -> None:
+    def describe(listing: Listing) -> None:
+        if file := listing.uploads.get(experiment.id, {}).get(kind):
+            listing.described[file] = description
+        _forget_unused(listing)
+
+    LISTING.edit(store, describe)
+
+
+def remove_upload(store: Store, name: str, kind: UploadKind, id: str | None = None, seen: str | None = None) -> None:
+    """`seen` is the stored name of the file that the sender means."""
+
+    def remove(listing: Listing) -> str | None:
+        file = listing.uploads.get(listing.find(name, id).id, {}).pop(kind, None)
+        if file and seen not in (None, file):
+            raise Conflict(f"nothing was removed, since the page was out of date: a newer {kind} file is in use")
+        _forget_unused(listing)
+        return file
+
+    if old := LISTING.edit(store, remove):
+        store.put(old, None)
+
+
+def _forget_unused(listing: Listing) -> None:
+    used = {file for files in listing.uploads.values() for file in files.values()}
+    listing.described = {file: each for file, each in listing.described.items() if file in used}
 
 
 def download(store: Store, file: str) -> bytes:

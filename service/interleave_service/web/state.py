@@ -97,9 +97,9 @@ class Service:
         except OSError as error:  # a disk or a bucket that fails is like a store that does
             raise StoreError(str(error)) from None
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str, id: str | None = None) -> None:
         """Delete an experiment with its log, archive and uploads."""
-        await self.edit(unlist, name)
+        await self.edit(unlist, name, id)
         await let_other_workers_notice()
         await self.pool.run(jobs.purge)
 
