@@ -3,8 +3,8 @@
 import time
 
 from interleave.analysis import analyze
-from interleave.experiment import create, define
-from interleave.records import FORMAT, Alias
+from interleave.experiment.definition import create, define
+from interleave.records.record_types import FORMAT, Alias
 
 EXPERIMENT = create(define(name="chain", rankers=["old", "new"], metrics=[{"event": "purchase"}]))
 

@@ -15,7 +15,7 @@ import httpx
 from generated_log import SPAN
 from harness import cpu, redis_server
 
-from interleave.records import SITE_KINDS
+from interleave.records.record_types import SITE_KINDS
 from interleave_service.dashboard.overview import ROWS
 from interleave_service.launch import ServiceProcess
 from service import create, fill, in_turn, log_batches, log_requests, report, send, settled_cpu

@@ -13,15 +13,15 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from generated_log import DEFINITION, SPAN, stretches, whole
+from generated_log import DEFINITION, SPAN, chunks, whole
 
 from interleave.analysis.cluster import Run, runner
 from interleave.analysis.engine import report_on
 from interleave.analysis.exports import export
-from interleave.analysis.files import ParquetLog
 from interleave.analysis.local import add_tables
-from interleave.experiment import create, define
-from interleave.log.folders import Folder
+from interleave.analysis.parquet_files import ParquetLog
+from interleave.experiment.definition import create, define
+from interleave.records.folders import Folder
 
 START = 1.7e9
 EXPERIMENT = create(define(name="large", salt="fixed", **DEFINITION))
@@ -31,7 +31,7 @@ def log_of(root: Path, impressions: int) -> ParquetLog:
     folder = Folder.at(root / str(impressions))
     if "log" not in folder.sizes():
         log = ParquetLog({}, folder)
-        add_tables(log, ((kind, whole(kind, each[kind])) for each in stretches(impressions, START) for kind in each))
+        add_tables(log, ((kind, whole(kind, each[kind])) for each in chunks(impressions, START) for kind in each))
         folder.write("log", pickle.dumps(log))
     return pickle.loads(folder.read("log"))
 

@@ -13,24 +13,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from interleave.experiment import DAY
-from interleave.log.columns import conform
+from interleave.experiment.definition import DAY
 from interleave.mixing import mix
-from interleave.records import FORMAT, as_indexes
+from interleave.records.arrow_tables import conform
+from interleave.records.record_types import FORMAT, as_indexes
 
 DEFINITION = {"rankers": ["old", "new"], "metrics": [{"event": "click"}, {"event": "purchase", "cap": 500}]}
 SPAN = 28 * DAY
-STRETCH = 50_000
+CHUNK = 50_000
 _DEPTH, _POOL, _CATALOG, _SHAPES = 15, 24, 1_000_000, 10_000
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
-def stretches(impressions: int, start: float, seed: int = 0) -> Iterator[dict[str, pa.Table]]:
+def chunks(impressions: int, start: float, seed: int = 0) -> Iterator[dict[str, pa.Table]]:
     """Tables by kind, with the columns that a client would send. Their times run from `start`."""
-    for first in range(0, impressions, STRETCH):
-        numbers = np.arange(first, min(first + STRETCH, impressions))
+    for first in range(0, impressions, CHUNK):
+        numbers = np.arange(first, min(first + CHUNK, impressions))
         times = (start + numbers * SPAN / impressions).round(6)
-        yield _stretch(np.random.default_rng([seed, first]), times, max(1, impressions // 5))
+        yield _chunk(np.random.default_rng([seed, first]), times, max(1, impressions // 5))
 
 
 def whole(kind: str, table: pa.Table) -> pa.Table:
@@ -78,7 +78,7 @@ def _lists(values: pa.Array, size: int) -> pa.Array:
     return pa.ListArray.from_arrays(np.arange(0, len(values) + 1, size, dtype=np.int32), values)
 
 
-def _stretch(rng: np.random.Generator, times: np.ndarray, unit_count: int) -> dict[str, pa.Table]:
+def _chunk(rng: np.random.Generator, times: np.ndarray, unit_count: int) -> dict[str, pa.Table]:
     count = len(times)
     rankings, pages, teams, rivals, shown = _shapes()
     shape, unit = rng.integers(_SHAPES, size=count), (rng.random(count) ** 2 * unit_count).astype(np.int64)

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from harness import cpu
 
 from interleave.admin import Admin
-from interleave.records import FORMAT, Impression
+from interleave.records.record_types import FORMAT, Impression
 from interleave_service.launch import ServiceProcess
 
 ITEMS = [f"sku-{number}" for number in range(20)]

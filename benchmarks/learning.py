@@ -3,17 +3,17 @@
 import sys
 import time
 
-from generated_log import DEFINITION, stretches, whole
+from generated_log import DEFINITION, chunks, whole
 
 from interleave.analysis.engine import analysis_of
 from interleave.analysis.learning import learn_from
 from interleave.analysis.local import local_log
-from interleave.experiment import create, define
+from interleave.experiment.definition import create, define
 
 
 def main(impressions: int = 1_000_000) -> None:
     experiment = create(define(name="large", salt="fixed", **DEFINITION))
-    tables = ((kind, whole(kind, table)) for each in stretches(impressions, 1.7e9) for kind, table in each.items())
+    tables = ((kind, whole(kind, table)) for each in chunks(impressions, 1.7e9) for kind, table in each.items())
     with local_log(tables) as log:
         started = time.process_time()
         with analysis_of(experiment, log) as analysis:

@@ -19,14 +19,15 @@ import httpx
 import msgspec
 import redis
 import zstandard
-from generated_log import DEFINITION, SPAN, json_lines, stretches
+from generated_log import DEFINITION, SPAN, chunks, json_lines
 from harness import cpu, load, redis_server, request, running, tree
 
-from interleave.enrolment import Assignment
-from interleave.experiment import MIXED, Experiment
-from interleave.log import batches
-from interleave.records import SITE_KINDS, Impression
-from interleave.serving import Search, serve
+from interleave.enrolment.assignment import Assignment
+from interleave.experiment.definition import MIXED, Experiment
+from interleave.records import batches
+from interleave.records.record_types import SITE_KINDS, Impression
+from interleave.serving.answering import serve
+from interleave.serving.search import Search
 from interleave_service.launch import ServiceProcess, free_port
 from interleave_service.store import open_store
 from interleave_service.store.experiments import log_name
@@ -125,8 +126,8 @@ def send(service: ServiceProcess, requests: list[bytes]) -> None:
 def log_requests(name: str, impressions: int, seed: int = 0) -> dict[str, list[bytes]]:
     """A generated log that ends now, by kind, in compressed batches of 500."""
     requests = defaultdict(list)
-    for stretch in stretches(impressions, time.time() - SPAN, seed):
-        for kind, table in stretch.items():
+    for chunk in chunks(impressions, time.time() - SPAN, seed):
+        for kind, table in chunk.items():
             field = kind.removeprefix("site_")
             path = f"/v1/{field}" if kind in SITE_KINDS else f"/v1/experiments/{name}/{field}"
             lines = json_lines(table.drop_columns("time") if kind == "aliases" else table, kind == "impressions")
@@ -138,8 +139,8 @@ def log_requests(name: str, impressions: int, seed: int = 0) -> dict[str, list[b
 
 def log_batches(impressions: int, start: float, seed: int = 0) -> Iterator[tuple[str, bytes]]:
     """A generated log as a store holds it, in batches of 500 with their kind."""
-    for stretch in stretches(impressions, start, seed):
-        for kind, table in stretch.items():
+    for chunk in chunks(impressions, start, seed):
+        for kind, table in chunk.items():
             lines = json_lines(table, True)
             yield from ((kind, batches.pack_lines(lines[at : at + 500])) for at in range(0, len(lines), 500))
 

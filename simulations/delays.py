@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave.stats import Sums, boundary
 from interleave.stats.units import credit_sides, unit_terms
 from simulations.output import print_table

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from interleave.analysis.verdict.fading import ALPHA
+from interleave.analysis.verdict.fading_check import ALPHA
 from interleave.stats.fading import LAST_OF_STAGES, STAGES, cut_totals, fade
 from interleave.stats.units import credit_sides, impression_weights, numbers_within
 from simulations.output import print_table

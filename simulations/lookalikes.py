@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 import interleave
 from interleave.analysis.verdict.judging import decide, pair_winner
-from interleave.experiment import Experiment, create, define
+from interleave.experiment.definition import Experiment, create, define
 from simulations import drafting
 from simulations.output import print_table
 from simulations.pools import BLOCK, as_pool, page_credits, watch

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 import interleave
 from interleave.analysis.verdict.judging import Outcome, decide, pair_winner
-from interleave.experiment import Experiment, create, define
+from interleave.experiment.definition import Experiment, create, define
 from interleave.simulation import PositionBased, QuerySet, Shown
 from interleave.simulation.fast import Sampler
 from interleave.simulation.moments import Measure, click_moments, over_queries

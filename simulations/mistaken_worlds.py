@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.analysis import analyze
-from interleave.experiment import CLICK, DAY, Experiment
-from interleave.records import FORMAT, Drops, Record
+from interleave.experiment.definition import CLICK, DAY, Experiment
+from interleave.records.record_types import FORMAT, Drops, Record
 from simulations.launch import (
     EMPTY,
     ITEMS,

@@ -14,10 +14,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.analysis import Report, analyze
-from interleave.enrolment import assign
-from interleave.experiment import DAY, Experiment, create, define
-from interleave.records import FORMAT, Event, Impression, Record
-from interleave.serving import Search, serve
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import DAY, Experiment, create, define
+from interleave.records.record_types import FORMAT, Event, Impression, Record
+from interleave.serving.answering import serve
+from interleave.serving.search import Search
 from simulations import worlds
 from simulations.launch import START
 from simulations.mistaken_worlds import WORLDS, world

@@ -18,8 +18,8 @@ import numpy as np
 
 import interleave
 from interleave.analysis import analyze
-from interleave.experiment import create
-from interleave.records import Event, Impression, Record
+from interleave.experiment.definition import create
+from interleave.records.record_types import Event, Impression, Record
 from interleave.simulation import Population, QuerySet, click_model, letor_set, query_set
 from interleave.simulation.running import simulated_definition
 from interleave.simulation.traffic import traffic

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtri
 
-from interleave.experiment import create, define
+from interleave.experiment.definition import create, define
 from interleave.simulation.moments import Moments, moments_grid, satisfaction_moments
 from interleave.simulation.pages import Pages
 from interleave.simulation.tournament import look_at, play

@@ -12,7 +12,7 @@ from interleave import Duel, Mix
 from interleave.analysis.verdict.crowding import TAKEN, uncrowded
 from interleave.analysis.verdict.judging import Preferences, in_doubt
 from interleave.crediting import RULES
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.stats import Sums, boundary
 from interleave.stats.units import credit_sides, unit_terms
 from simulations.watching import Floats, Ints

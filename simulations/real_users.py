@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Struct
 from pyarrow import csv
 
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from simulations.datasets import folder_argument
 from simulations.watching import Floats
 

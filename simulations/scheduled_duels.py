@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 from numpy.random import Generator
 
 from interleave.analysis.verdict.judging import decide
-from interleave.experiment import Experiment, create, define
+from interleave.experiment.definition import Experiment, create, define
 from interleave.simulation import Query, QuerySet, Shown
 from interleave.simulation.scanning import Scan
 from interleave.simulation.tournament import Draw, look_at, play

@@ -5,8 +5,8 @@ import itertools
 import httpx
 import msgspec
 
-from interleave.experiment import Experiment
-from interleave.records import as_sent
+from interleave.experiment.definition import Experiment
+from interleave.records.record_types import as_sent
 
 RANKINGS = {"old": list("abcdef"), "new": list("fedcba")}
 _numbers = itertools.count()

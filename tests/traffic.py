@@ -2,10 +2,11 @@
 
 import random
 
-from interleave.enrolment import assign
-from interleave.experiment import create, define
-from interleave.records import FORMAT, Event, default_event_id
-from interleave.serving import Search, serve
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import create, define
+from interleave.records.record_types import FORMAT, Event, default_event_id
+from interleave.serving.answering import serve
+from interleave.serving.search import Search
 
 START = 1_700_000_000.0
 

@@ -16,9 +16,9 @@ from interleave.base.default_url import DEFAULT_URL
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
 from interleave.base.times import as_seconds
-from interleave.exclusions import Exclusion, NewExclusion
-from interleave.experiment import Experiment
-from interleave.protocol import (
+from interleave.experiment.definition import Experiment
+from interleave.experiment.exclusions import Exclusion, NewExclusion
+from interleave.protocol.messages import (
     APPLY,
     EXPERIMENTS,
     Applied,
@@ -29,11 +29,11 @@ from interleave.protocol import (
     Uploaded,
     experiment_path,
 )
+from interleave.protocol.transport import Address, ConflictError, Transport, UnavailableError
 from interleave.results.check import Check
-from interleave.transport import Address, ConflictError, Transport, UnavailableError
 
 if TYPE_CHECKING:
-    from interleave.log.export_layout import Format, What
+    from interleave.records.export_layout import Format, What
     from interleave.results.learned import Learned
     from interleave.results.report import Report
 
@@ -79,7 +79,7 @@ class Admin:
             exist_ok: Whether to return one that exists with this very definition, or to raise `ConflictError`.
             **fields: Any others of `POST /v1/experiments`, such as `metrics`, `owner` or `tags`.
         """
-        from interleave.changes import wanted_from
+        from interleave.experiment.changes import wanted_from
 
         response = self._send("POST", EXPERIMENTS, wanted_from({"name": name, "rankers": rankers, **fields}))
         if response.status_code != httpx.codes.CREATED and not exist_ok:
@@ -109,7 +109,7 @@ class Admin:
             name: The experiment's name.
             **fields: The new values, such as `state="paused"` or `traffic=0.5`. The rest stay as they are.
         """
-        from interleave.changes import patch_from
+        from interleave.experiment.changes import patch_from
 
         return self._decode(self._send("PATCH", experiment_path(name), patch_from(fields)), Experiment)
 
@@ -246,8 +246,8 @@ class Admin:
             The paths of the files.
         """
         from interleave.admin.downloads import save_export
-        from interleave.log.export_layout import paths_in, require_empty
-        from interleave.log.folders import Folder
+        from interleave.records.export_layout import paths_in, require_empty
+        from interleave.records.folders import Folder
 
         target = Folder.at(folder)
         require_empty(target)

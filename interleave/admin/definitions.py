@@ -9,8 +9,8 @@ import msgspec
 
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave.changes import wanted_from
-from interleave.experiment import Definition, Experiment
+from interleave.experiment.changes import wanted_from
+from interleave.experiment.definition import Definition, Experiment
 
 _LAYOUT = "each experiment begins with the line [[experiments]], or [experiments.NAME]"
 

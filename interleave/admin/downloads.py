@@ -6,8 +6,8 @@ from pathlib import PurePath
 from tempfile import TemporaryFile
 from zipfile import ZipFile
 
-from interleave.log.export_layout import EXPERIMENT_FILE
-from interleave.log.folders import Folder
+from interleave.records.export_layout import EXPERIMENT_FILE
+from interleave.records.folders import Folder
 
 
 def save_export(download: Iterable[bytes], folder: Folder, name: str | None) -> None:

@@ -13,14 +13,14 @@ from interleave.analysis.database import Database, database
 from interleave.analysis.steps.setup import set_up
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave.experiment import CLICK, DAY, Experiment
-from interleave.log.export_layout import What
-from interleave.log.folders import Folder
-from interleave.log.refusals import drops_of
+from interleave.experiment.definition import CLICK, DAY, Experiment
 from interleave.readers.events import EventReader
 from interleave.readers.files import File, files_of, is_data, partition_of
 from interleave.readers.ubi import CLICK_ACTIONS
-from interleave.records import KINDS, Impression
+from interleave.records.export_layout import What
+from interleave.records.folders import Folder
+from interleave.records.record_types import KINDS, Impression
+from interleave.records.refusals import drops_of
 
 USUAL_NAMES = {CLICK: (*CLICK_ACTIONS, "Product Clicked", "select_item"), "purchase": ("Order Completed",)}
 CAUSES = {

@@ -7,8 +7,8 @@ from interleave.analysis.question import Question
 
 if TYPE_CHECKING:
     from interleave.analysis.analyzing import analyze
+    from interleave.analysis.judgment_files import write_judgments
     from interleave.analysis.judgments import learn
-    from interleave.render.judgment_files import write_judgments
     from interleave.results.report import Report
 
 # Imported on first use, so that a web worker can pass a question on without loading pyarrow.
@@ -16,7 +16,7 @@ _LAZY = {
     "Report": "interleave.results.report",
     "analyze": "interleave.analysis.analyzing",
     "learn": "interleave.analysis.judgments",
-    "write_judgments": "interleave.render.judgment_files",
+    "write_judgments": "interleave.analysis.judgment_files",
 }
 
 __all__ = ["Question", "Report", "analyze", "learn", "write_judgments"]

@@ -8,10 +8,10 @@ from interleave.analysis.engine import report_on
 from interleave.analysis.local import local_log, tables_of
 from interleave.analysis.question import Question
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.log.importing import Export, is_export
+from interleave.experiment.definition import Experiment
 from interleave.metrics import Catalog, Judgments
-from interleave.records import Record
+from interleave.records.export_reading import Export, is_export
+from interleave.records.record_types import Record
 from interleave.results.report import Report
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def analyze(
             raise InputError("an export has its own records and time, so it takes neither records nor as_of")
         return report_on_export(Export(experiment), Question(**question), judgments=judgments, catalog=catalog)
     if not isinstance(experiment, Experiment):
-        from interleave.analysis.labelled.report import OPTIONS, report_on_labelled
+        from interleave.analysis.labelled.labelled_report import OPTIONS, report_on_labelled
 
         if any(each is not None for each in (records, judgments, catalog, as_of)):
             raise InputError("records, judgments, catalog and as_of go with an experiment, which `create` makes")

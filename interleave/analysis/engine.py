@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from interleave.analysis.cluster import Run
 from interleave.analysis.database import Database, database
-from interleave.analysis.files import DamagedFile, ParquetLog, Shelf, checksum, read_tables
+from interleave.analysis.parquet_files import DamagedFile, ParquetLog, Shelf, checksum, read_tables
 from interleave.analysis.question import Question
 from interleave.analysis.reporting import answers
 from interleave.analysis.reporting.building import Judged, build_report, judged
@@ -29,15 +29,15 @@ from interleave.analysis.steps.credited import Credited, Crediting, Tables, cred
 from interleave.analysis.steps.job import Job
 from interleave.analysis.steps.readings import readings_of
 from interleave.analysis.steps.setup import set_up
-from interleave.analysis.steps.summarising import asked_hours, summarise
+from interleave.analysis.steps.summarising import selected_hours, summarise
 from interleave.analysis.summary import Summary
 from interleave.analysis.verdict.accounting import awaited
 from interleave.analysis.verdict.doubts import Checked
 from interleave.base.plugins import LOADED
 from interleave.base.release import RELEASE
-from interleave.experiment import Experiment
-from interleave.log.folders import Folder
+from interleave.experiment.definition import Experiment
 from interleave.metrics import Catalog, Judgments, as_judgments
+from interleave.records.folders import Folder
 from interleave.results.report import Report
 
 PLAIN = Question()
@@ -186,7 +186,7 @@ class Analysis(Struct):
             excluding=excluding,
             context_keys=frozenset(keys),
         )
-        hours = whole if excluding and not question.filters else asked_hours(job, self.db)
+        hours = whole if excluding and not question.filters else selected_hours(job, self.db)
         job = replace(job, hours=Summary(hours={key: each for key, each in hours.hours.items() if key[0] == "pages"}))
         start, end = job.hours.time_span("pages")
         return replace(job, start=start, end=end, awaited=awaited(whole) if job.look(0) == "final" else None)

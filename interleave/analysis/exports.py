@@ -10,22 +10,22 @@ from msgspec.structs import replace
 from interleave.analysis import Question, Report
 from interleave.analysis.cluster import Run
 from interleave.analysis.engine import analysis_of
-from interleave.analysis.files import ParquetLog
 from interleave.analysis.local import local_log
+from interleave.analysis.parquet_files import ParquetLog
 from interleave.analysis.plain_tables import plain_tables, unit_credits
 from interleave.analysis.site_records import concerning
 from interleave.analysis.steps.setup import beyond_clicks
 from interleave.analysis.summary import Summary
 from interleave.analysis.uploads import Upload, read_upload, report_with_uploads
 from interleave.analysis.verdict.accounting import strangers
-from interleave.experiment import Experiment
-from interleave.log.columns import SCHEMAS, from_parquet, from_records
-from interleave.log.export import write_definition, write_tables
-from interleave.log.export_layout import PLAIN_TABLES
-from interleave.log.folders import Folder
-from interleave.log.importing import Export
+from interleave.experiment.definition import Experiment
 from interleave.metrics import Catalog, Judgments
-from interleave.records import KINDS, SITE_KINDS, Event
+from interleave.records.arrow_tables import SCHEMAS, from_parquet, from_records
+from interleave.records.export_layout import PLAIN_TABLES
+from interleave.records.export_reading import Export
+from interleave.records.export_writing import write_definition, write_tables
+from interleave.records.folders import Folder
+from interleave.records.record_types import KINDS, SITE_KINDS, Event
 
 
 def export(

@@ -3,14 +3,14 @@
 from msgspec import Struct
 
 from interleave.analysis.engine import Analysis
-from interleave.analysis.files import read_records
+from interleave.analysis.parquet_files import read_records
 from interleave.analysis.steps.lists import impressions_at
 from interleave.analysis.steps.setup import meetings
 from interleave.crediting import RULES, Duel
 from interleave.crediting.duel import Circumstances
-from interleave.experiment import MIXED, Experiment
+from interleave.experiment.definition import MIXED, Experiment
 from interleave.mixing import PINNED
-from interleave.records import Impression
+from interleave.records.record_types import Impression
 
 
 class ShownSlot(Struct, frozen=True, kw_only=True):

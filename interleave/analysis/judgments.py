@@ -6,14 +6,14 @@ from typing import Any
 
 from interleave.analysis.cluster import Run
 from interleave.analysis.engine import analysis_of
-from interleave.analysis.files import ParquetLog
 from interleave.analysis.learning import learn_from
 from interleave.analysis.local import local_log, tables_of
+from interleave.analysis.parquet_files import ParquetLog
 from interleave.analysis.question import Question
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.log.importing import Export
-from interleave.records import KINDS, Record
+from interleave.experiment.definition import Experiment
+from interleave.records.export_reading import Export
+from interleave.records.record_types import KINDS, Record
 from interleave.results.learned import Learned
 
 

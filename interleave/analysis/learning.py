@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from interleave.analysis.database import Database
-from interleave.analysis.files import ParquetLog, read_records
+from interleave.analysis.parquet_files import ParquetLog, read_records
 from interleave.analysis.steps import lists
 from interleave.analysis.steps.job import Job
-from interleave.experiment import DAY
-from interleave.render.learned import learning_notes
+from interleave.experiment.definition import DAY
 from interleave.results.learned import Judgment, Learned
 from interleave.stats.position_based import Curve, attractions, position_curve
+from interleave.wording.learning_notes import learning_notes
 
 DEEPEST = 100
 BOT_TIMES = 10  # a unit with many pages is a bot where it has this many times those of the median unit

@@ -11,13 +11,13 @@ from tempfile import mkdtemp
 
 import pyarrow as pa
 
-from interleave.analysis.files import Parquet, ParquetLog
+from interleave.analysis.parquet_files import Parquet, ParquetLog
 from interleave.base.collector import collector_paused
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.log.columns import from_records, to_parquet
-from interleave.log.folders import Folder
-from interleave.records import KINDS, Impression, Record
+from interleave.experiment.definition import Experiment
+from interleave.records.arrow_tables import from_records, to_parquet
+from interleave.records.folders import Folder
+from interleave.records.record_types import KINDS, Impression, Record
 
 FILE_BYTES = 32 * 2**20  # of records in memory
 _RECORDS_AT_ONCE = 2_000  # few enough to stay in the processor's cache

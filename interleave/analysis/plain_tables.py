@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from interleave.analysis.cluster import Run
 from interleave.analysis.engine import Analysis, analysis_of
-from interleave.analysis.files import ParquetLog, read_records
+from interleave.analysis.parquet_files import ParquetLog, read_records
 from interleave.analysis.reporting.answers import listed_keys
 from interleave.analysis.steps.credited import MOST_CONTEXT_KEYS
 from interleave.analysis.steps.setup import meetings
-from interleave.experiment import CLICK, Experiment, Metric
+from interleave.experiment.definition import CLICK, Experiment, Metric
 
 ROWS_AT_ONCE = 200_000
 
@@ -42,7 +42,7 @@ class PlainTables:
         """`slots` or `attributed_events` in parts. The first has no rows, so that there always is a schema."""
         db, files = self._analysis.db, self._analysis.credited.log.of("impressions")
         for number in (-1, *files):
-            read_records(db, "stretch", "impressions", {number: files[number]} if number in files else {})
+            read_records(db, "chunk", "impressions", {number: files[number]} if number in files else {})
             places = {"first_place": number << 32, "last_place": (number + 1 << 32) - 1}
             reader = db.rows("plain_table", {"table": name}, **places).to_arrow_reader(ROWS_AT_ONCE)
             for part in map(pa.table, reader) if number in files else [reader.read_all()]:

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, force_setattr
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
 from interleave.base.times import as_seconds
-from interleave.serving import context_text
+from interleave.serving.search import context_text
 
 Sort = Literal["units", "label", "for_a", "for_b"]
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from interleave.analysis.database import database
-from interleave.analysis.files import ParquetLog, read_records
+from interleave.analysis.parquet_files import ParquetLog, read_records
 from interleave.analysis.steps.persons import Persons
 from interleave.analysis.steps.setup import beyond_clicks, set_up
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 
 _UNIT_COLUMN = {"aliases": "guest", "site_events": "unit"}
 

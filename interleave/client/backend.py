@@ -11,8 +11,8 @@ from interleave.client.experiment_cache import ExperimentCache
 from interleave.client.parcels import Destination
 from interleave.client.sender import Sender
 from interleave.client.spool import Spool
-from interleave.experiment import Experiment
-from interleave.transport import Address, Transport
+from interleave.experiment.definition import Experiment
+from interleave.protocol.transport import Address, Transport
 
 EXIT_SECONDS = 2.0
 WAIT_SECONDS = 10.0

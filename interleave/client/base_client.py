@@ -10,8 +10,7 @@ from typing import Any, SupportsFloat
 from interleave.base.errors import InputError
 from interleave.base.ids import Id, as_text
 from interleave.base.times import When
-from interleave.client.backend import Backend, ServiceBackend
-from interleave.client.checks import (
+from interleave.client.arguments import (
     check_deadline,
     check_loggable,
     checked_alias,
@@ -21,6 +20,7 @@ from interleave.client.checks import (
     checked_search_id,
     checked_time,
 )
+from interleave.client.backend import Backend, ServiceBackend
 from interleave.client.items import Key, Objects, Ranked
 from interleave.client.page import Exposure, Page, Unlogged
 from interleave.client.parcels import Destination, encoded
@@ -29,10 +29,11 @@ from interleave.client.problems import Problems
 from interleave.client.rankers import RankerRunner
 from interleave.client.salvage import salvaged_items, salvaged_search
 from interleave.client.spool import default_root
-from interleave.enrolment import Assignment
-from interleave.experiment import CLICK, DAY
-from interleave.log.refusals import cause_of, event_type
-from interleave.serving import (
+from interleave.enrolment.assignment import Assignment
+from interleave.experiment.definition import CLICK, DAY
+from interleave.protocol.transport import Address
+from interleave.records.refusals import cause_of, event_type
+from interleave.serving.answering import (
     ROLLED_OUT,
     admit,
     answer_search,
@@ -40,11 +41,9 @@ from interleave.serving import (
     fallback_ranking,
     keeping_its_pair,
     lacks_ranker,
-    new_search,
     rankers_needed,
-    unit_text,
 )
-from interleave.transport import Address
+from interleave.serving.search import new_search, unit_text
 
 DEADLINE = 0.25
 LATER_DEADLINE = 5.0  # without a ranker that an earlier page had, a page would repeat some items and skip others
@@ -238,7 +237,7 @@ class BaseClient:
         arm: str | None,
         deadline: float,
     ) -> PendingPage:
-        """All that can be settled before a ranker runs. Bad arguments give a page that falls back."""
+        """All that can be decided before a ranker runs. Bad arguments give a page that falls back."""
         control = ""
         try:
             if type(rankings) is not dict and not isinstance(rankings, Mapping):

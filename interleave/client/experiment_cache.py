@@ -8,9 +8,9 @@ import msgspec
 
 from interleave.client.problems import Problems, log
 from interleave.client.waiting import Bell, until
-from interleave.experiment import Experiment
-from interleave.protocol import EXPERIMENTS, UnreadExperiments
-from interleave.transport import Transport
+from interleave.experiment.definition import Experiment
+from interleave.protocol.messages import EXPERIMENTS, UnreadExperiments
+from interleave.protocol.transport import Transport
 
 
 class ExperimentCache:

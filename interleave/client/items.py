@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from interleave.base.ids import as_text
 from interleave.mixing.inputs import is_list_like
-from interleave.serving import Search
+from interleave.serving.search import Search
 
 Key = Callable[[Any], Any]
 Ranked = dict[str, Any]  # by ranker: its items, or None if it failed
@@ -56,7 +56,7 @@ def is_id(item: Any) -> bool:
     return isinstance(item, str | Integral | UUID)
 
 
-def settled(values: Any) -> Any:
+def as_list(values: Any) -> Any:
     """An iterator as a list, since a fallback must be able to read it again."""
     if type(values) is list or isinstance(values, Mapping) or not hasattr(values, "__next__"):
         return values

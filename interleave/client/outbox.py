@@ -8,7 +8,7 @@ from secrets import token_hex
 from interleave.client.parcels import Destination, Parcel, Records, encoded, parcels_of
 from interleave.client.problems import Problems, log
 from interleave.client.spool import Spool, SpoolFile, line
-from interleave.log.refusals import ALIAS, drops_of
+from interleave.records.refusals import ALIAS, drops_of
 
 # Pages stop at the capacity, and everything else at this multiple of it.
 RESERVE = 3
@@ -108,7 +108,7 @@ class Outbox:
                 self.parcels = [each for each in self.parcels if each is not parcel] + rest
                 self._outdated = True
 
-    def settle(self) -> None:
+    def tidy_spool(self) -> None:
         """Leave in the spool just what is undelivered, in one file."""
         with self._parcels_lock:
             if self.parcels and not self._outdated:
@@ -134,7 +134,7 @@ class Outbox:
             self.put_drops()
             self._collect(None)
             self._outdated |= bool(self._unwritten)
-            self.settle()
+            self.tidy_spool()
             if self._unwritten:
                 self.dropped += self._unwritten
                 log.error("%d undelivered records are lost, as the spool cannot be written", self._unwritten)
@@ -143,7 +143,7 @@ class Outbox:
             for file in self._files:
                 file.release()
             self.parcels, self._files = [], []
-            self.settle()
+            self.tidy_spool()
 
     def _collect(self, following: SpoolFile | None) -> int:
         with self._fresh_lock:

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from interleave.client.parcels import Destination
-from interleave.serving import Served
+from interleave.serving.answering import Served
 
 
 class Unlogged(Struct, frozen=True, gc=False):

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from interleave.protocol import experiment_path
+from interleave.protocol.messages import experiment_path
 
 MOST_RECORDS = 2_000
 MOST_BYTES = 2**20  # before compression, and so within the default limit of common proxies

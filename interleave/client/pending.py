@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from interleave.client.items import Ranked
-from interleave.enrolment import Assignment
-from interleave.experiment import Experiment
-from interleave.serving import Search
+from interleave.enrolment.assignment import Assignment
+from interleave.experiment.definition import Experiment
+from interleave.serving.search import Search
 
 
 class PendingPage(Struct, frozen=True, gc=False):

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from traceback import walk_tb
 
 from interleave.base.errors import InputError
-from interleave.log.refusals import cause_of
+from interleave.records.refusals import cause_of
 
 log = logging.getLogger("interleave")
 

@@ -13,7 +13,7 @@ from time import monotonic
 from typing import Any
 
 from interleave.base.errors import InputError
-from interleave.client.items import Ranked, settled
+from interleave.client.items import Ranked, as_list
 from interleave.client.pending import PendingPage
 from interleave.client.problems import Problems
 
@@ -59,7 +59,7 @@ class RankerRunner:
                 ranked[name] = None
                 tasks[name] = asyncio.create_task(self._await(given[name], name == control))
             else:
-                ranked[name] = self._result(name, partial(settled, given[name]))
+                ranked[name] = self._result(name, partial(as_list, given[name]))
         try:
             if control in tasks:
                 await asyncio.wait([tasks[control]])
@@ -77,7 +77,7 @@ class RankerRunner:
             # It may block, or be a lambda that gives a coroutine. Only calling it tells which.
             call = partial(_call, ranker)
             ranker = await (asyncio.to_thread(call) if is_control else asyncio.wrap_future(self._submit(call)))
-        return settled(await ranker) if inspect.isawaitable(ranker) else ranker
+        return as_list(await ranker) if inspect.isawaitable(ranker) else ranker
 
     def _start(self, ranker: Any) -> Future[Any]:
         return self._submit(partial(_call_plain, ranker))
@@ -102,7 +102,7 @@ class RankerRunner:
 
 
 def _call(ranker: Any) -> Any:
-    return settled(ranker() if callable(ranker) else ranker)
+    return as_list(ranker() if callable(ranker) else ranker)
 
 
 def _call_plain(ranker: Any) -> Any:

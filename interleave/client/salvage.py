@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from interleave.client.items import Key, Objects, id_of, is_id
-from interleave.serving import Search, new_seed, unmixed
+from interleave.serving.answering import unmixed
+from interleave.serving.search import Search, new_seed
 
 
 def salvaged_search(seed: Any, length: Any, offset: Any, exclude: Any, pinned: Any) -> Search:

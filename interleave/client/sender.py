@@ -13,8 +13,8 @@ from interleave.client.parcels import Destination, Parcel
 from interleave.client.problems import Problems, log
 from interleave.client.spool import Spool
 from interleave.client.waiting import Bell, until
-from interleave.protocol import Receipt
-from interleave.transport import Transport
+from interleave.protocol.messages import Receipt
+from interleave.protocol.transport import Transport
 
 # The sender rests for longer after a larger batch. So a lone record leaves at once, and a stream in few requests.
 REST_FOR_EACH, LONGEST_REST = 0.015, 0.25
@@ -156,7 +156,7 @@ class Sender:
                 self.outbox.replace(parcels[0], rest)
             parcels = rest + parcels[1:]
         if self._pid == os.getpid():
-            (self.outbox.leave if self._closed else self.outbox.settle)()
+            (self.outbox.leave if self._closed else self.outbox.tidy_spool)()
         return not parcels and not self._is_stopped()
 
     def _post(self, parcel: Parcel) -> tuple[list[Parcel], bool]:

@@ -12,8 +12,8 @@ from interleave.client.base_client import BaseClient
 from interleave.client.page import Exposure
 from interleave.client.parcels import Destination
 from interleave.client.synchronous import Client
-from interleave.experiment import Experiment, create, define
-from interleave.records import FORMAT, PREVIEW, Alias, Event, Impression
+from interleave.experiment.definition import Experiment, create, define
+from interleave.records.record_types import FORMAT, PREVIEW, Alias, Event, Impression
 
 __all__ = ["FakeAsyncClient", "FakeClient"]
 

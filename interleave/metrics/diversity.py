@@ -38,7 +38,7 @@ def lacking(chosen: OfflineMetric, catalog: Catalog, has_history: bool) -> str |
     return " and ".join(met[need][1] for need in chosen.definition.needs if not met[need][0]) or None
 
 
-def settled(chosen: OfflineMetric, catalog: Catalog) -> OfflineMetric:
+def for_catalog(chosen: OfflineMetric, catalog: Catalog) -> OfflineMetric:
     """The metric with ``on=auto`` replaced by what it means for this catalog, so that its name tells."""
     if chosen.own.get("on") != "auto" or not (catalog.vectors or catalog.genres):
         return chosen

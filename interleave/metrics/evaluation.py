@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from interleave.base.errors import InputError
-from interleave.metrics.diversity import NO_CATALOG, lacking, mean, settled
+from interleave.metrics.diversity import NO_CATALOG, for_catalog, lacking, mean
 from interleave.metrics.names import OfflineMetric, parse_metrics
 from interleave.metrics.ranking import ON_COLUMNS
 from interleave.metrics.scores import score_pairs
@@ -144,7 +144,7 @@ class Scorer:
     def evaluate(
         self, metrics: Mapping[str, OfflineMetric], baseline: Mapping[str, list[str]] | None = None
     ) -> Evaluation:
-        metrics = {name: settled(chosen, self._catalog) for name, chosen in metrics.items()}
+        metrics = {name: for_catalog(chosen, self._catalog) for name, chosen in metrics.items()}
         for name, chosen in metrics.items():
             self._check(name, chosen, baseline)
         means = self._per_query(metrics, baseline or {})

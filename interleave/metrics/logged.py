@@ -9,7 +9,7 @@ import msgspec
 
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
-from interleave.metrics.diversity import NO_CATALOG, lacking, mean, settled
+from interleave.metrics.diversity import NO_CATALOG, for_catalog, lacking, mean
 from interleave.metrics.evaluation import NOTHING_JUDGED, spelled_differently, uncatalogued
 from interleave.metrics.judged import judge
 from interleave.metrics.leaders import leader
@@ -102,7 +102,7 @@ def score_logged(
     for name in dict.fromkeys(names):
         try:
             check_logged_metric(name)
-            chosen = settled(parse_metric(name), catalog)
+            chosen = for_catalog(parse_metric(name), catalog)
             result.conventions[name] = str(chosen)
             if chosen.definition.kind == "ranking":
                 result.needs_labels.append(name)

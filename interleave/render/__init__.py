@@ -1,4 +1,4 @@
-"""All sentences, terminal tables and HTML, so that terminal, notebook, file and dashboard say the same thing.
+"""Results laid out for a terminal, a notebook, a file and the dashboard, in the words of `wording`.
 
 A new result inherits `base.printing.Printable`, and gets a line in `TEXT`.
 """
@@ -8,16 +8,16 @@ from pkgutil import resolve_name
 
 # Printers by the name of the result's class. They are named, so that printing one loads no other's libraries.
 TEXT = {
-    "Agreement": "forecast:agreement_text",
-    "Audit": "audit:audit_text",
-    "Check": "check:check_text",
-    "Comparison": "comparison:comparison_text",
-    "Expectation": "audit:expectation_text",
-    "Forecast": "forecast:forecast_text",
-    "Learned": "learned:learned_text",
-    "Plan": "plan:plan_text",
-    "Preference": "preference:preference_text",
-    "Report": "report:report_text",
+    "Agreement": "forecast_text:agreement_text",
+    "Audit": "audit_text:audit_text",
+    "Check": "check_text:check_text",
+    "Comparison": "comparison_text:comparison_text",
+    "Expectation": "audit_text:expectation_text",
+    "Forecast": "forecast_text:forecast_text",
+    "Learned": "learned_text:learned_text",
+    "Plan": "plan_text:plan_text",
+    "Preference": "preference_text:preference_text",
+    "Report": "report_text:report_text",
 }
 HTML = {"Report": "html:notebook_html"}
 

@@ -10,7 +10,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from interleave.render.figures import round_percent
+from interleave.wording.figures import round_percent
 
 TIE = 0.5
 # Text in an SVG shrinks with it, so a phone gets a drawing of its own. Width, height and most ticks along x.

@@ -5,19 +5,20 @@ from functools import cache
 
 from markupsafe import Markup
 
-from interleave.render import asked, left_out, lift, planned_end, sentences
+from interleave.render import lift_view, question_text
 from interleave.render import links as limits
 from interleave.render.links import Links
-from interleave.render.side import USUAL, View, from_one_side, turned
 from interleave.render.templating import environment, report_css
 from interleave.results.report import Pair, Report
+from interleave.results.side import USUAL, View, from_one_side, turned
+from interleave.wording import left_out, planned_end, sentences
 
 _templates = cache(environment)
 
 
 def results_html(report: Report, links: Links | None = None, rules: Sequence[str] = (), view: View = USUAL) -> Markup:
     """The body of a page. One that is served has `links`, among them those to other credit `rules`."""
-    wording = {"sentences": sentences, "lift": lift, "planned_end": planned_end, "left_out": left_out}
+    wording = {"sentences": sentences, "lift": lift_view, "planned_end": planned_end, "left_out": left_out}
     shown = from_one_side(report, view.side)
     html = (
         _templates()
@@ -25,8 +26,8 @@ def results_html(report: Report, links: Links | None = None, rules: Sequence[str
         .render(
             wording,
             report=shown,
-            answer=asked.answer(report, view),
-            lead=asked.leading_metric(shown),
+            answer=question_text.answer(report, view),
+            lead=question_text.leading_metric(shown),
             lifted=report.between,
             sorts=dict(zip(report.between, ("for_a", "for_b"))),
             meetings=_meetings(report),

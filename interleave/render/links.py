@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from interleave.base.times import as_seconds
 from interleave.render.addresses import url
-from interleave.render.figures import exact_moment
+from interleave.wording.figures import exact_moment
 
 ROWS = 25  # on one page of segments
 IMPRESSION_ROWS = 10

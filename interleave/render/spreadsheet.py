@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from interleave.base.errors import InputError
-from interleave.render.asked import scope
 from interleave.render.links import TABLES_OF_SHARES, TABLES_OF_THE_PAIR
-from interleave.render.side import USUAL, View, from_one_side
+from interleave.render.question_text import scope
 from interleave.results.frames import TIMES, table_of
 from interleave.results.report import Report
+from interleave.results.side import USUAL, View, from_one_side
 
 # What a spreadsheet would run as a formula, or would alter as a number: 007, 1e5, a long id.
 _NOT_TEXT = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]|(0\d+|\d+(\.\d*)?[eE][+-]?\d+|\d{12,})$")

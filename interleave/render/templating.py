@@ -4,7 +4,8 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from interleave.render import addresses, charts, direction, figures, leaderboard
+from interleave.render import addresses, charts, leaderboard_text
+from interleave.wording import direction, figures
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -24,7 +25,7 @@ _FILTERS = (
     figures.signed_percent,
     figures.span,
     figures.thousands,
-    leaderboard.standing,
+    leaderboard_text.standing,
 )
 _GLOBALS = (
     charts.amount_axis,

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 
 Status = Literal["winner", "leads", "contends", "equivalent", "beaten", "retired"]
 

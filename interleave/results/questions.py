@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from interleave.exclusions import Exclusion
+from interleave.experiment.exclusions import Exclusion
 
 
 class Filtered(Struct, frozen=True, kw_only=True):

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from interleave.base.errors import InputError
-from interleave.experiment import CLICK
-from interleave.readers.click_logs import read_pages
+from interleave.experiment.definition import CLICK
 from interleave.readers.text import Source
-from interleave.records import Event, Impression, Record
+from interleave.readers.yandex import read_pages
+from interleave.records.record_types import Event, Impression, Record
 
 
 class ClickedPage(Struct, frozen=True):
@@ -65,7 +65,7 @@ def read_click_log(source: Source) -> list[ClickedPage]:
     """
     if isinstance(source, bytes) or not Path(source).is_dir():
         return [ClickedPage.of(*page) for page in read_pages(source)]
-    from interleave.log.importing import Export
+    from interleave.records.export_reading import Export
 
     export = Export(source)
     return clicked_pages(chain(export.records("impressions"), export.records("events")))

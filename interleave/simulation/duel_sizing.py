@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from interleave.experiment import End, Experiment
+from interleave.experiment.definition import End, Experiment
 from interleave.simulation.moments import Moments
 from interleave.simulation.scanning import Floats
 from interleave.simulation.sizing import UnitMoments, unit_moments

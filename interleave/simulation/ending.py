@@ -3,7 +3,7 @@
 import math
 
 from interleave.base.errors import InputError
-from interleave.experiment import CLICK, DAY, Definition
+from interleave.experiment.definition import CLICK, DAY, Definition
 
 
 def searches_to_end(definition: Definition, per_day: float) -> int | None:

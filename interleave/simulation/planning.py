@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from interleave.base.errors import InputError
 from interleave.crediting import RULES, Rule
 from interleave.crediting.fairness import require_unbiased
-from interleave.experiment import Experiment, create, define
-from interleave.log.export_layout import EXPERIMENT_FILE
+from interleave.experiment.definition import Experiment, create, define
 from interleave.mixing import METHODS
 from interleave.readers.values import Qrels
+from interleave.records.export_layout import EXPERIMENT_FILE
 from interleave.results.learned import Learned
 from interleave.results.plan import CAVEAT, LEARNED_CAVEAT, ModelForecast, Need, Plan
 from interleave.simulation import learned_users

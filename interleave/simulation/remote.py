@@ -8,8 +8,8 @@ import msgspec
 from interleave.admin import Admin
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave.experiment import Definition, Experiment
-from interleave.records import Record, as_sent
+from interleave.experiment.definition import Definition, Experiment
+from interleave.records.record_types import Record, as_sent
 
 
 def create_in(admin: Admin, definition: Definition, judgments: bytes) -> Experiment:

@@ -16,11 +16,11 @@ from interleave.analysis.local import add_tables, as_tables, local_log
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.crediting.fairness import require_unbiased
-from interleave.experiment import DAY, Definition, Experiment, create, define
-from interleave.log.export_layout import require_empty
-from interleave.log.folders import Folder
+from interleave.experiment.definition import DAY, Definition, Experiment, create, define
 from interleave.readers.values import Qrels
-from interleave.records import Record
+from interleave.records.export_layout import require_empty
+from interleave.records.folders import Folder
+from interleave.records.record_types import Record
 from interleave.results.report import Report
 from interleave.simulation.ending import days_after_end, searches_to_end
 from interleave.simulation.models import click_model

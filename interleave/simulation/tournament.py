@@ -8,7 +8,7 @@ from msgspec import Struct
 from interleave.analysis.verdict import contest
 from interleave.analysis.verdict.contest import Pair
 from interleave.analysis.verdict.judging import pair_winner, preferences_of, within_margin
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.simulation.scanning import Floats
 from interleave.stats import Sums
 

@@ -5,11 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from interleave.enrolment import assign
-from interleave.experiment import DAY, Experiment
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import DAY, Experiment
 from interleave.mixing import METHODS
-from interleave.records import FORMAT, Event, Record, default_event_id
-from interleave.serving import Search, Served, serve
+from interleave.records.record_types import FORMAT, Event, Record, default_event_id
+from interleave.serving.answering import Served, serve
+from interleave.serving.search import Search
 from interleave.simulation.population import ONE_TIME_USERS, Population
 from interleave.simulation.queries import Query, QuerySet
 from interleave.simulation.scanning import ClickModel, Scan

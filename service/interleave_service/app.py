@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from interleave_service.api.routes import add_api
-from interleave_service.dashboard import check_page, experiment_page, managing, pages, signing_in
+from interleave_service.dashboard import check_page, experiment_page, list_page, managing, signing_in
 from interleave_service.dashboard.responses import error_page
 from interleave_service.settings import Settings
 from interleave_service.store import open_store
@@ -46,7 +46,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.service = service
     add_api(app, error_page)
-    app.include_router(pages.router)
+    app.include_router(list_page.router)
     app.include_router(experiment_page.router)
     app.include_router(check_page.router)
     app.include_router(managing.router)

@@ -8,7 +8,7 @@ import time
 from contextlib import closing, suppress
 from typing import Self
 
-from interleave.transport import Address, Transport
+from interleave.protocol.transport import Address, Transport
 
 START_SECONDS = 60
 

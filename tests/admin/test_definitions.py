@@ -7,8 +7,8 @@ import pytest
 
 import interleave
 from interleave.admin.definitions import as_toml
-from interleave.changes import CHANGEABLE, Patch
-from interleave.experiment import Definition
+from interleave.experiment.changes import CHANGEABLE, Patch
+from interleave.experiment.definition import Definition
 from interleave_service.store import experiments, open_store
 
 

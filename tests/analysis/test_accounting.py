@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from interleave.analysis import analyze
 from interleave.analysis.engine import analysis_of, report_on
 from interleave.analysis.local import local_log
-from interleave.exclusions import NewExclusion
-from interleave.experiment import DAY, TESTER
-from interleave.log.columns import from_records
-from interleave.records import FORMAT, PREVIEW, Alias, Drops
+from interleave.experiment.definition import DAY, TESTER
+from interleave.experiment.exclusions import NewExclusion
+from interleave.records.arrow_tables import from_records
+from interleave.records.record_types import FORMAT, PREVIEW, Alias, Drops
 from tests.analysis.untidy_logs import GUARDRAILS, METRICS, untidy_log
 from tests.traffic import START, event, experiment, impression
 

@@ -6,8 +6,8 @@ from interleave.analysis import analyze
 from interleave.analysis.engine import analysis_of, report_on
 from interleave.analysis.inspection import inspect
 from interleave.analysis.local import local_log, tables_of
-from interleave.log.columns import from_records
-from interleave.records import FORMAT, Alias, Impression
+from interleave.records.arrow_tables import from_records
+from interleave.records.record_types import FORMAT, Alias, Impression
 from tests.traffic import START, event, experiment, impression
 
 DAY = 86_400

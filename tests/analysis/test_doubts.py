@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from interleave.analysis import analyze
 from interleave.analysis.verdict.doubts import DOUBTS, doubt
-from interleave.exclusions import NewExclusion
-from interleave.experiment import DAY
-from interleave.records import Event, Impression
+from interleave.experiment.definition import DAY
+from interleave.experiment.exclusions import NewExclusion
+from interleave.records.record_types import Event, Impression
 from simulations.mistaken_worlds import world
 from tests.traffic import START, event, experiment, impression, traffic
 

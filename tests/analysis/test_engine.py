@@ -10,13 +10,13 @@ import pytest
 import interleave
 from interleave.analysis import analyze
 from interleave.analysis.engine import analysis_of, report_on
-from interleave.analysis.files import DamagedFile
 from interleave.analysis.inspection import inspect
 from interleave.analysis.local import add_tables, local_log, tables_of
+from interleave.analysis.parquet_files import DamagedFile
 from interleave.analysis.steps import lists
 from interleave.analysis.steps.setup import meetings
 from interleave.crediting import Duel
-from interleave.records import Event, Impression
+from interleave.records.record_types import Event, Impression
 from tests.traffic import START, event, experiment, impression, traffic
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from interleave.analysis import analyze
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from tests.dashboard.test_an_analysts_week import START, searches
 from tests.traffic import experiment
 

@@ -11,7 +11,7 @@ from interleave.analysis.engine import analysis_of
 from interleave.analysis.inspection import inspect
 from interleave.analysis.local import local_log, tables_of
 from interleave.analysis.plain_tables import plain_tables, unit_credits
-from interleave.records import Event
+from interleave.records.record_types import Event
 from tests.traffic import START, event, experiment, impression, traffic
 
 LATER = START + 1e8

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from interleave.analysis import analyze
-from interleave.records import Event
+from interleave.records.record_types import Event
 from interleave.stats import unit_sums
 from interleave.stats.spans import departure
 from tests.traffic import event, experiment, impression, traffic

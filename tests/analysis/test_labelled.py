@@ -13,7 +13,7 @@ import interleave
 from interleave.analysis import Question, analyze
 from interleave.analysis.database import database
 from interleave.analysis.labelled.balance import scaled
-from interleave.analysis.labelled.pages import Pages, load
+from interleave.analysis.labelled.loading import Pages, load
 from interleave.base.errors import InputError
 from interleave.readers.labelled import LabelledLog
 from interleave.stats.units import unit_terms
@@ -104,7 +104,7 @@ def test_blocks_change_nothing(fair, monkeypatch):
     )
     whole = analyze(rows, by="device")
     monkeypatch.setattr("interleave.readers.columns._FRAME_ROWS", 1_000)
-    monkeypatch.setattr("interleave.analysis.labelled.pages._AT_ONCE", 400)
+    monkeypatch.setattr("interleave.analysis.labelled.loading._AT_ONCE", 400)
     assert analyze(rows, by="device") == whole
 
 

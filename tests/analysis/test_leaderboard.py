@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from interleave.analysis import analyze
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave.render.html import notebook_html
 from tests.traffic import START, event, experiment, impression
 

@@ -12,13 +12,14 @@ import interleave
 from interleave.analysis import Question, analyze, learn, write_judgments
 from interleave.analysis.engine import analysis_of
 from interleave.analysis.local import as_tables, local_log
-from interleave.enrolment import assign
-from interleave.exclusions import Exclusion
-from interleave.experiment import create, define
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import create, define
+from interleave.experiment.exclusions import Exclusion
 from interleave.metrics import read_judgments
-from interleave.records import FORMAT, PREVIEW, Event, Impression, as_sent
+from interleave.records.record_types import FORMAT, PREVIEW, Event, Impression, as_sent
 from interleave.results.learned import Judgment
-from interleave.serving import Search, serve
+from interleave.serving.answering import serve
+from interleave.serving.search import Search
 from interleave.simulation import Population, PositionBased, generated_set
 
 QUERIES = generated_set({"old": 1.5, "new": 0.7, "next": 0.4}, queries=12)

@@ -9,10 +9,10 @@ from interleave.analysis.engine import analysis_of, report_on
 from interleave.analysis.inspection import inspect
 from interleave.analysis.local import local_log, tables_of
 from interleave.base.errors import InputError
-from interleave.experiment import DAY
-from interleave.log.checks import all_valid
-from interleave.log.columns import from_records
-from interleave.records import Impression
+from interleave.experiment.definition import DAY
+from interleave.records.arrow_tables import from_records
+from interleave.records.record_types import Impression
+from interleave.records.table_checks import all_valid
 from interleave.stats.lift import LiftSums
 from tests.traffic import START, event, experiment, impression, traffic
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import interleave
 from interleave.analysis import analyze
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from tests.traffic import START, event, experiment, impression
 
 WEIGHTS = {"click": 1, "cart": 3, "purchase": 10}

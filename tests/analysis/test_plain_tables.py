@@ -7,8 +7,8 @@ from interleave.analysis.engine import analysis_of
 from interleave.analysis.inspection import inspect
 from interleave.analysis.local import local_log, tables_of
 from interleave.analysis.plain_tables import plain_tables
-from interleave.log.export_layout import PLAIN_TABLES
-from interleave.records import Impression
+from interleave.records.export_layout import PLAIN_TABLES
+from interleave.records.record_types import Impression
 from tests.traffic import START, event, experiment, impression, traffic
 
 

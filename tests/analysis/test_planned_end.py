@@ -10,8 +10,8 @@ from interleave.analysis import analyze
 from interleave.analysis.engine import report_on
 from interleave.analysis.local import local_log, tables_of
 from interleave.base.errors import InputError
-from interleave.experiment import DAY
-from interleave.records import FORMAT, Alias, Impression
+from interleave.experiment.definition import DAY
+from interleave.records.record_types import FORMAT, Alias, Impression
 from tests.traffic import START, event, experiment, impression, traffic
 
 HOUR = 3_600

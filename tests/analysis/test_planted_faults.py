@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from interleave.analysis import analyze
-from interleave.records import Event, Impression
+from interleave.records.record_types import Event, Impression
 from tests.calls import Trial
 from tests.traffic import event, experiment, impression, traffic
 

@@ -11,9 +11,9 @@ from interleave import InputError
 from interleave.analysis import Question, analyze
 from interleave.analysis.engine import report_on
 from interleave.analysis.local import local_log, tables_of
-from interleave.exclusions import NewExclusion
-from interleave.experiment import DAY
-from interleave.records import Impression
+from interleave.experiment.definition import DAY
+from interleave.experiment.exclusions import NewExclusion
+from interleave.records.record_types import Impression
 from tests.analysis.test_same_report import assert_same
 from tests.traffic import START, event, experiment, impression
 

@@ -17,20 +17,20 @@ from benchmarks import released
 from interleave.analysis import Question
 from interleave.analysis.cluster import runner
 from interleave.analysis.engine import analysis_of, report_on
-from interleave.analysis.files import Parquet, ParquetLog
 from interleave.analysis.inspection import inspect
 from interleave.analysis.local import local_log
+from interleave.analysis.parquet_files import Parquet, ParquetLog
 from interleave.analysis.plain_tables import plain_tables, unit_credits
 from interleave.analysis.site_records import concerning
 from interleave.crediting import RULES
-from interleave.exclusions import NewExclusion
-from interleave.experiment import DAY, MIXED
-from interleave.log.columns import from_records, to_parquet
-from interleave.log.export_layout import PLAIN_TABLES
-from interleave.log.folders import Folder
+from interleave.experiment.definition import DAY, MIXED
+from interleave.experiment.exclusions import NewExclusion
 from interleave.metrics import read_catalog
 from interleave.mixing import METHODS
-from interleave.records import SITE_KINDS
+from interleave.records.arrow_tables import from_records, to_parquet
+from interleave.records.export_layout import PLAIN_TABLES
+from interleave.records.folders import Folder
+from interleave.records.record_types import SITE_KINDS
 from tests.analysis.untidy_logs import CATALOG, GUARDRAILS, JUDGMENTS, METRICS, rearranged, untidy_log
 from tests.traffic import START, experiment
 
@@ -213,12 +213,12 @@ def test_each_pair_of_duels_has_the_librarys_preference(rule):
 
 
 def in_pieces(exp, log, folder, seed):
-    """Files from stretches of any length, some empty, and some overlapping as after a crash."""
+    """Files from chunks of any length, some empty, and some overlapping as after a crash."""
     rng, files = random.Random(seed), {}
     for kind, records in log.items():
         cuts = [0, *sorted(rng.choices(range(len(records) + 1), k=5)), len(records)]
-        stretches = [records[max(0, start - rng.choice([0, 9])) : end] for start, end in pairwise(cuts)]
-        contents = [(to_parquet(from_records(kind, each)), len(each)) for each in stretches]
+        chunks = [records[max(0, start - rng.choice([0, 9])) : end] for start, end in pairwise(cuts)]
+        contents = [(to_parquet(from_records(kind, each)), len(each)) for each in chunks]
         files[kind] = [Parquet.written(folder, f"{kind}/{at}", *each) for at, each in enumerate(contents)]
     return ParquetLog(files, folder, keeps=True)
 

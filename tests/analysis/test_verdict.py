@@ -2,7 +2,7 @@ import pytest
 
 from interleave.analysis import analyze
 from interleave.analysis.verdict.judging import decide
-from interleave.records import Event, Impression
+from interleave.records.record_types import Event, Impression
 from interleave.stats import Preference
 from tests.traffic import START, event, experiment, impression, traffic
 

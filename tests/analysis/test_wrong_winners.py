@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from interleave.analysis import analyze
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from tests.traffic import START, event, experiment, impression, traffic
 
 COPIES = ["copy1", "copy2", "copy3"]

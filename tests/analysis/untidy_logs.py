@@ -3,9 +3,9 @@
 import random
 from collections import defaultdict
 
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave.mixing import METHODS
-from interleave.records import FORMAT, KINDS, Alias, Drops, Event
+from interleave.records.record_types import FORMAT, KINDS, Alias, Drops, Event
 from tests.traffic import START, event, impression
 
 ITEMS = "abcdefghijkl"

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from interleave.analysis import analyze
 from interleave.analysis.steps import credited
-from interleave.log import batches
-from interleave.records import Event, Impression
+from interleave.records import batches
+from interleave.records.record_types import Event, Impression
 from interleave_service.store import experiments, open_store
 from interleave_service.store.experiments import log_name
 from interleave_service.worker import checking, housekeeping

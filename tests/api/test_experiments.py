@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
-from interleave.enrolment import assign
-from interleave.experiment import Experiment
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import Experiment
 from tests.calls import Trial, connect
 from tests.traffic import traffic
 

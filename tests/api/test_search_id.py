@@ -4,7 +4,7 @@ import pytest
 
 from interleave import InputError
 from interleave.client.testing import FakeClient
-from interleave.protocol import SentEvent
+from interleave.protocol.messages import SentEvent
 from tests.calls import RANKINGS, Trial
 
 

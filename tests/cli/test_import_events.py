@@ -5,7 +5,7 @@ import pytest
 from interleave import InputError
 from interleave.admin import Admin
 from interleave.admin.event_import import CAUSES, import_events
-from interleave.log.folders import Folder
+from interleave.records.folders import Folder
 from tests.calls import Trial
 from tests.pipelines import WRITERS, Done, jsonl, segment
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 import zstandard
 
-from interleave.experiment import create, define
+from interleave.experiment.definition import create, define
 
 RANKINGS = {"bm25": list("abcdef"), "dense": list("fedcba")}
 

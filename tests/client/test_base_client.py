@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 
 from interleave import InputError
 from interleave.base import limits
-from interleave.client.checks import check_loggable
+from interleave.client.arguments import check_loggable
 from interleave.client.testing import FakeClient
-from interleave.enrolment import assign
-from interleave.experiment import create, define
-from interleave.records import Impression
-from interleave.serving import Search, check_depth, serve
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import create, define
+from interleave.records.record_types import Impression
+from interleave.serving.answering import check_depth, serve
+from interleave.serving.search import Search
 from tests.client.stub import RANKINGS
 
 CALL = {"unit": "u1", "rankings": RANKINGS, "length": 4}

@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 
 from interleave import Client
 from interleave.client.testing import FakeAsyncClient, FakeClient
-from interleave.records import as_sent
+from interleave.records.record_types import as_sent
 from tests.calls import Trial
 
 RANKINGS = {name: [f"{name}{rank}" for rank in range(6)] for name in "abcd"}

@@ -4,7 +4,7 @@ import pytest
 
 from interleave import InputError
 from interleave.client.testing import FakeClient
-from interleave.experiment import TESTER
+from interleave.experiment.definition import TESTER
 
 OLD, NEW = list("abc"), list("xyz")
 RANKINGS = {"old": OLD, "new": NEW}

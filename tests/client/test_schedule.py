@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 from interleave import Client, InputError
 from interleave.analysis import analyze
 from interleave.client.testing import FakeAsyncClient, FakeClient
-from interleave.experiment import define
+from interleave.experiment.definition import define
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import open_store
 from interleave_service.worker import webhook

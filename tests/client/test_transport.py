@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import interleave
-from interleave.transport import proxy_for
+from interleave.protocol.transport import proxy_for
 from tests.client.stub import Stub
 
 

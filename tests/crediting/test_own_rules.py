@@ -7,9 +7,9 @@ from interleave.analysis import analyze
 from interleave.base.errors import InputError
 from interleave.crediting import RULES
 from interleave.crediting.fairness import require_unbiased
-from interleave.experiment import create, define
+from interleave.experiment.definition import create, define
 from interleave.mixing import METHODS
-from interleave.records import FORMAT, Event, Impression
+from interleave.records.record_types import FORMAT, Event, Impression
 from tests.traffic import event, experiment, impression
 
 FAVOURED = {"sku-4711"}

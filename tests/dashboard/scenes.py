@@ -5,8 +5,8 @@ import random
 import httpx
 import msgspec
 
-from interleave.experiment import Experiment
-from interleave.records import Event, as_sent
+from interleave.experiment.definition import Experiment
+from interleave.records.record_types import Event, as_sent
 from tests.traffic import event, impression, traffic
 
 NEW_IS_BETTER = {"f": 0.9, "e": 0.6}

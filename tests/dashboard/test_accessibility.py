@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from interleave.records import Impression
+from interleave.records.record_types import Impression
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import open_store
 from interleave_service.store.keys import Role, create_key

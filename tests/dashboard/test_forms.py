@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from interleave.changes import given
-from interleave.experiment import Definition, Metric, create, define
+from interleave.experiment.changes import given
+from interleave.experiment.definition import Definition, Metric, create, define
 from interleave_service.dashboard.change_forms import change_of, edit_form, edit_of, exclusion_of
 from interleave_service.dashboard.create_form import definition_of, form_of, new_form
 from interleave_service.dashboard.forms import FormError

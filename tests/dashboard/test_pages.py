@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from interleave.records import Impression
+from interleave.records.record_types import Impression
 from tests.dashboard.scenes import MARKUP, create, fetch, graded, moved, send, winning
 from tests.traffic import event, impression, traffic
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import open_store, sessions
-from interleave_service.store.errors import Unauthorized
+from interleave_service.store.exceptions import Unauthorized
 from interleave_service.store.keys import Role, create_key, digest, revoke_key
 from tests.dashboard.scenes import create, fetch, send, winning
 from tests.dashboard.test_managing import fill, submit

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from interleave.analysis import analyze
-from interleave.records import FORMAT, Event, Impression
+from interleave.records.record_types import FORMAT, Event, Impression
 from interleave_service.dashboard.standalone import standalone_page
 from tests.dashboard.scenes import MARKUP, winning
 from tests.traffic import experiment

@@ -10,10 +10,10 @@ import httpx
 import pytest
 from msgspec.structs import replace
 
-from interleave.changes import Patch
-from interleave.experiment import define
+from interleave.experiment.changes import Patch
+from interleave.experiment.definition import define
 from interleave_service.app import create_app
-from interleave_service.dashboard import experiment_page, pages
+from interleave_service.dashboard import experiment_page, list_page
 from interleave_service.settings import Settings
 from interleave_service.store import experiments, open_store
 from interleave_service.worker import jobs, refresh
@@ -47,7 +47,7 @@ def visit(tmp_path, monkeypatch):
 
     monkeypatch.setattr(JobPool, "run", run)
     monkeypatch.setattr(Reports, "current", report_unless_broken)
-    for module, name in ((refresh, "PATIENCE"), (experiment_page, "PATIENCE"), (pages, "LIST_PATIENCE")):
+    for module, name in ((refresh, "PATIENCE"), (experiment_page, "PATIENCE"), (list_page, "LIST_PATIENCE")):
         monkeypatch.setattr(module, name, 0.05)
 
     async def get(*paths):

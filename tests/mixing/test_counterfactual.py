@@ -4,7 +4,8 @@ import pytest
 
 import interleave
 from interleave.mixing import outcomes
-from interleave.serving import Search, unmixed
+from interleave.serving.answering import unmixed
+from interleave.serving.search import Search
 
 
 def random_searches():

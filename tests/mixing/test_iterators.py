@@ -4,8 +4,9 @@ import pytest
 
 import interleave
 from interleave.crediting.audit import expectations
-from interleave.enrolment import assign
-from interleave.serving import Search, serve, unmixed
+from interleave.enrolment.assignment import assign
+from interleave.serving.answering import serve, unmixed
+from interleave.serving.search import Search
 from tests.traffic import experiment
 
 

@@ -9,10 +9,11 @@ import pytest
 import interleave
 from interleave.analysis import analyze
 from interleave.crediting.audit import expectations
-from interleave.enrolment import assign
-from interleave.experiment import create, define
-from interleave.records import FORMAT, Event
-from interleave.serving import Search, serve
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import create, define
+from interleave.records.record_types import FORMAT, Event
+from interleave.serving.answering import serve
+from interleave.serving.search import Search
 
 pytestmark = pytest.mark.parametrize("method", ["probabilistic", "optimized", "pairwise_preference"])
 

@@ -11,10 +11,11 @@ import msgspec
 import pytest
 
 import interleave
-from interleave.enrolment import assign, point
-from interleave.experiment import Experiment
+from interleave.enrolment.assignment import assign, point
+from interleave.experiment.definition import Experiment
 from interleave.mixing.coins import SeededCoins
-from interleave.serving import Search, serve, unmixed
+from interleave.serving.answering import serve, unmixed
+from interleave.serving.search import Search
 
 FILE = Path(__file__).parents[1] / "vectors.json"
 DUELS = FILE.with_name("vectors-duels.json")

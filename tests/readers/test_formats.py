@@ -162,7 +162,8 @@ print(read_judgments(b"a <- lamp = 3"))"""
 def test_readers_load_neither_pandas_nor_metrics():
     code = """
 import sys
-from interleave.readers import catalog, click_logs, pairs
+from interleave.readers import catalog, pairs
+from interleave.readers import yandex
 pairs.read_judgments(b"query,item,grade\\nq,a,1"), pairs.read_run(b"q Q0 a 1 1 t")
 print(sorted({"pandas", "interleave.metrics", "interleave.simulation"} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

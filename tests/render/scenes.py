@@ -1,7 +1,7 @@
 """Reports that show most of what a report can."""
 
 from interleave.analysis import analyze
-from interleave.records import Event
+from interleave.records.record_types import Event
 from tests.dashboard.scenes import winning
 from tests.traffic import event, experiment
 

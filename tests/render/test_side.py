@@ -9,8 +9,8 @@ import pytest
 from interleave.analysis import analyze
 from interleave.base.errors import InputError
 from interleave.render.html import results_html
-from interleave.render.side import View, from_one_side
 from interleave.render.spreadsheet import table_csv
+from interleave.results.side import View, from_one_side
 from tests.dashboard.scenes import moved, shop
 from tests.traffic import START, event, experiment, impression
 

@@ -1,10 +1,11 @@
 import pytest
 
 import interleave
-from interleave.enrolment import assign
-from interleave.experiment import create, define
-from interleave.records import FORMAT, Event
-from interleave.serving import Search, serve
+from interleave.enrolment.assignment import assign
+from interleave.experiment.definition import create, define
+from interleave.records.record_types import FORMAT, Event
+from interleave.serving.answering import serve
+from interleave.serving.search import Search
 from interleave.simulation import ClickedPage, clicked_pages, generated_set, read_click_log
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import interleave
 from interleave.analysis import analyze
-from interleave.records import Impression
+from interleave.records.record_types import Impression
 from interleave.simulation import Population, click_model, generated_set
 from interleave.simulation.moments import credit_moments, over_queries
 from interleave.simulation.pages import Pages

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from interleave.records import Event, Impression
+from interleave.records.record_types import Event, Impression
 from simulations.launch import Launch
 from simulations.mistaken_worlds import WORLDS, world
 from simulations.mistakes import Cell, calibration_log, run, traffic

@@ -8,7 +8,7 @@ import pytest
 
 from interleave.analysis import analyze
 from interleave.analysis.verdict.judging import decide, pair_winner
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave.mixing.coins import SeededCoins
 from simulations import delays, drafting, lookalikes, pools
 from tests.traffic import START, event, experiment, impression

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from interleave import InputError
-from interleave.readers.past_results import read_past_results
+from interleave.readers.past_result_files import read_past_results
 from interleave.stats.forecast import PastResult, forecast
 from simulations.forecast_coverage import HISTORIES, coverage
 

@@ -7,8 +7,8 @@ import pytest
 
 from interleave.analysis import Question
 from interleave.analysis.exports import report_on_export
-from interleave.log.importing import Export
-from interleave.records import KINDS
+from interleave.records.export_reading import Export
+from interleave.records.record_types import KINDS
 
 SAMPLES = Path(__file__).with_name("export-1")
 

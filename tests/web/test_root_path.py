@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import interleave
 from interleave.base.errors import InputError
 from interleave_service.api.routes import openapi_document
-from interleave_service.dashboard import experiment_page, managing, pages, signing_in
+from interleave_service.dashboard import experiment_page, list_page, managing, signing_in
 from interleave_service.launch import ServiceProcess, free_port
 from interleave_service.settings import Settings
 from interleave_service.store import open_store
@@ -145,7 +145,7 @@ def test_a_root_as_people_type_it(given, root):
 
 
 def test_a_root_is_a_path_that_no_route_begins_with():
-    routes = [route.path for each in (experiment_page, managing, pages, signing_in) for route in each.router.routes]
+    routes = [route.path for each in (experiment_page, managing, list_page, signing_in) for route in each.router.routes]
     own = {path.split("/")[1] for path in [*routes, *openapi_document()["paths"]]} - {""}
     for root in [*own, "https://example.com/interleave", "/a b", "/a/../b"]:
         with pytest.raises(InputError, match="--root-path"):

@@ -6,7 +6,7 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.results.report import Report
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import open_store

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 import zstandard
 
 from interleave.analysis import analyze
-from interleave.experiment import define
-from interleave.log import batches
-from interleave.log.folders import Folder
-from interleave.records import Alias, Impression
+from interleave.experiment.definition import define
+from interleave.records import batches
+from interleave.records.folders import Folder
+from interleave.records.record_types import Alias, Impression
 from interleave_service.store import experiments, open_store
 from interleave_service.worker.archive import start_archive
 from interleave_service.worker.erasure import erase

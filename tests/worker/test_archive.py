@@ -12,11 +12,11 @@ import pytest
 import zstandard
 
 from interleave import InputError
-from interleave.log.folders import Folder
+from interleave.records.folders import Folder
 from interleave_service.cli.sources import reports_of
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import StoreError, experiments, open_store
-from interleave_service.worker import housekeeping, lease, stretches
+from interleave_service.worker import chunks, housekeeping, lease
 from interleave_service.worker.archive import start_archive
 from interleave_service.worker.reports import Reports
 from tests.calls import Trial, connect
@@ -41,7 +41,7 @@ def test_reports_cover_the_archive_and_the_live_log(any_shop):
 
 
 def test_a_full_file_moves_whatever_its_age(shop, monkeypatch):
-    monkeypatch.setattr(stretches, "STRETCH_BYTES", 5_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 5_000)
     shop.visit()
     assert 0 < shop.move(after=3600) < len(shop.records)
     shop.check()
@@ -62,7 +62,7 @@ def test_a_crash_at_any_step_loses_and_repeats_nothing(any_shop, monkeypatch):
 
 
 def test_several_movers_take_turns(any_shop, monkeypatch):
-    monkeypatch.setattr(stretches, "STRETCH_BYTES", 3_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 3_000)
     any_shop.visit(200)
     with ThreadPoolExecutor(3) as pool:
         assert sum(pool.map(any_shop.move, [0] * 3)) == archived(any_shop) == len(any_shop.records)

@@ -7,7 +7,7 @@ from io import BytesIO
 import pytest
 
 import interleave
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave_service.launch import ServiceProcess
 from tests.analysis.test_planned_end import evenly, votes
 from tests.calls import Trial, connect

@@ -4,10 +4,10 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from interleave.log import batches
-from interleave.log.columns import from_parquet
-from interleave.log.folders import Folder
-from interleave.records import FORMAT, Alias
+from interleave.records import batches
+from interleave.records.arrow_tables import from_parquet
+from interleave.records.folders import Folder
+from interleave.records.record_types import FORMAT, Alias
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import experiments, open_store
 from interleave_service.worker import reports

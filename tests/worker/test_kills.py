@@ -13,9 +13,9 @@ import pytest
 from interleave import InputError
 from interleave.analysis.cluster import runner
 from interleave.analysis.steps import credited
-from interleave.log.folders import Folder
+from interleave.records.folders import Folder
 from interleave_service.launch import ServiceProcess
-from interleave_service.worker import stretches
+from interleave_service.worker import chunks
 from tests.calls import Trial, connect
 from tests.servers import wait_until
 from tests.traffic import traffic
@@ -28,8 +28,9 @@ COMPACTOR = """
 import sys, time
 from interleave.analysis.steps import credited
 from interleave_service.cli.sources import storage_of
-from interleave_service.worker import housekeeping, lease, reports, stretches
-lease.SECONDS, stretches.STRETCH_BYTES, credited.PARTITION_ROWS = 1.5, 2_000, 100
+from interleave_service.worker import housekeeping, lease, reports
+from interleave_service.worker import chunks
+lease.SECONDS, chunks.CHUNK_BYTES, credited.PARTITION_ROWS = 1.5, 2_000, 100
 with storage_of(sys.argv[1]) as storage:
     with storage.changing():
         print(flush=True)
@@ -43,7 +44,7 @@ with storage_of(sys.argv[1]) as storage:
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(stretches, "STRETCH_BYTES", 8_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 8_000)
     monkeypatch.setattr(credited, "PARTITION_ROWS", 100)
 
 

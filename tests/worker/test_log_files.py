@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from interleave.analysis import Question
-from interleave.log import columns
+from interleave.records import arrow_tables
 from interleave_service.store import open_store
-from interleave_service.worker import housekeeping, log_files, stretches
+from interleave_service.worker import chunks, housekeeping, log_files
 from interleave_service.worker.reports import Reports
 from tests.traffic import START, event, impression
 from tests.worker.shop import Shop
@@ -27,7 +27,7 @@ def decoded(monkeypatch):
 
         return call
 
-    monkeypatch.setattr(columns, "decode", counting(columns.decode))
+    monkeypatch.setattr(arrow_tables, "decode", counting(arrow_tables.decode))
     return counts
 
 
@@ -63,7 +63,7 @@ def test_one_decoding_serves_reports_the_archive_and_an_erasure(shop, decoded):
 
 
 def test_a_report_on_a_backlog_archives_it_in_the_same_pass(shop, decoded, monkeypatch):
-    monkeypatch.setattr(stretches, "STRETCH_BYTES", 1)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
     monkeypatch.setattr(housekeeping, "BACKLOG_WAIT", 0)
     shop.visit(20)
     assert Reports(shop.storage, archive_backlog=True).report("search").counts.impressions == 20
@@ -90,8 +90,8 @@ def test_small_files_are_merged_and_what_they_replace_is_swept(shop, decoded):
 
 
 def test_long_pages_are_not_merged_past_what_memory_holds(shop, monkeypatch):
-    monkeypatch.setattr(stretches, "STRETCH_BYTES", 1)
-    monkeypatch.setattr(log_files, "STRETCH_BYTES", 30_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(log_files, "CHUNK_BYTES", 30_000)
     items = [f"{n:0100}" for n in range(100)]
     shop.send([impression(shop.experiment, f"u{n}", [items, items[::-1]])[0] for n in range(16)], batch=1)
     shop.check()

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from interleave.experiment import define
+from interleave.experiment.definition import define
 from interleave_service.store import experiments, open_store
 from tests.calls import RANKINGS, connect
 

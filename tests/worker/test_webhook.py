@@ -125,8 +125,8 @@ def test_retries_back_off_over_days_under_one_id_and_then_stop(sender, receiver,
         assert len(receiver.calls) == attempt
         clock.now += 0.1
     published = [5, 300, 1_800, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, 24 * HOUR]
-    stretches = [(later - earlier) / delay for (earlier, later), delay in zip(pairwise(times), published, strict=True)]
-    assert (min(stretches) >= 1, max(stretches) <= 1.2, len(set(stretches))) == (True, True, 9)
+    chunks = [(later - earlier) / delay for (earlier, later), delay in zip(pairwise(times), published, strict=True)]
+    assert (min(chunks) >= 1, max(chunks) <= 1.2, len(set(chunks))) == (True, True, 9)
     assert len({(headers["webhook-id"], body) for headers, body in receiver.calls}) == 1
     assert [int(headers["webhook-timestamp"]) for headers, _ in receiver.calls] == pytest.approx(times, abs=1)
     assert "disabled" in failure

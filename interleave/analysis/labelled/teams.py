@@ -1,6 +1,6 @@
 """Which of a log's labels are rankers, and which of those is the control."""
 
-from interleave.analysis.labelled.pages import Pages
+from interleave.analysis.labelled.loading import Pages
 from interleave.base import limits
 from interleave.base.ids import PLACEHOLDERS
 from interleave.readers.labelled import LabelledLog, team_key

@@ -14,12 +14,12 @@ from interleave.analysis.steps.job import Job
 from interleave.analysis.steps.lists import Queries, Segments
 from interleave.analysis.summary import Summary, rounded
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.records import Impression
-from interleave.render.left_out import filtered_note, qualified_headline
+from interleave.experiment.definition import Experiment
+from interleave.records.record_types import Impression
 from interleave.results.questions import AppliedExclusion, Filtered, ListedImpression
 from interleave.results.report import ArmSegment, Finding, Report, Segment, WithoutExclusions
 from interleave.stats import Sums
+from interleave.wording.left_out import filtered_note, qualified_headline
 
 
 def listed_keys(whole: Summary) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import sqrt
 
-from interleave.experiment import MIXED, Experiment
+from interleave.experiment.definition import MIXED, Experiment
 from interleave.results.report import ArmComparison
 from interleave.stats import boundary
 from interleave.stats.lift import Lift, LiftSums

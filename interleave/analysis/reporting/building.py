@@ -9,7 +9,7 @@ from interleave.analysis.reporting import slices
 from interleave.analysis.reporting.answers import listed_keys
 from interleave.analysis.reporting.arms import compare_arms
 from interleave.analysis.reporting.offline import offline_report, offline_scores, sampled_page
-from interleave.analysis.reporting.progress import progress, remaining_by_end
+from interleave.analysis.reporting.planned_progress import progress, remaining_by_end
 from interleave.analysis.steps.credited import MOST_CONTEXT_KEYS
 from interleave.analysis.steps.job import Job
 from interleave.analysis.steps.lists import Listed, Queries, Suspects
@@ -19,13 +19,11 @@ from interleave.analysis.verdict import health
 from interleave.analysis.verdict.accounting import accounting, clipped_share, late_events
 from interleave.analysis.verdict.doubts import Checked
 from interleave.analysis.verdict.judging import Judgement, judge
-from interleave.analysis.verdict.leaderboard import Standings, standings
+from interleave.analysis.verdict.standings import Standings, standings
 from interleave.crediting.fairness import bias
-from interleave.experiment import DAY, Experiment
+from interleave.experiment.definition import DAY, Experiment
 from interleave.metrics import Catalog, Judgments
 from interleave.mixing import METHODS
-from interleave.render import lift
-from interleave.render.sentences import headline, recredit_caveat
 from interleave.results.report import (
     Arms,
     Counts,
@@ -41,6 +39,7 @@ from interleave.results.report import (
 )
 from interleave.stats.fixed_horizon import sign_test
 from interleave.stats.lift import LiftSums
+from interleave.wording.sentences import LIFT_CAVEAT, headline, recredit_caveat
 
 _WITHOUT_CLICK = ("without_click", "before_click", "after_unshown_click", "of_misspelled_units")
 _NOTHING_LISTED = Listed({}, [], 0)
@@ -85,7 +84,7 @@ def build_report(
     rankers, judged, leading = experiment.rankers, contest.judged, contest.shown
     verdict, winner = judged.outcome.verdict, None if judged.outcome.winner is None else rankers[judged.outcome.winner]
 
-    shown = _asked_pair(job) or leading
+    shown = _chosen_pair(job) or leading
     pair, pair_alpha = experiment.pairs.index(shown), experiment.alpha / len(experiment.pairs)
     names, preference = (rankers[shown[0]], rankers[shown[1]]), judged.preferences[shown]
     metrics = [_metric(job, summary, number, pair) for number in range(len(experiment.metrics))]
@@ -119,7 +118,7 @@ def build_report(
         accounting=accounting(experiment, whole),
         early_winner=None if judged.early is None else rankers[judged.early],
         metrics=metrics,
-        lift_caveat=lift.CAVEAT if METHODS[experiment.method].whole_pages else None,
+        lift_caveat=LIFT_CAVEAT if METHODS[experiment.method].whole_pages else None,
         leaderboard=contest.leaderboard,
         pairs=_pairs(experiment, judged),
         beaten=[rankers[loser] for loser in sorted({sum(met) - won for met, won in judged.won.items()})],
@@ -149,7 +148,7 @@ def build_report(
     return replace(report, summary=result, next_step=next_step)
 
 
-def _asked_pair(job: Job) -> tuple[int, int] | None:
+def _chosen_pair(job: Job) -> tuple[int, int] | None:
     numbers = [job.experiment.rankers.index(name) for name in job.question.pair]
     return (numbers[0], numbers[1]) if numbers else None
 

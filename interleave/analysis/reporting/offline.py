@@ -3,13 +3,13 @@
 import msgspec
 
 from interleave.analysis.summary import Summary
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.metrics import Catalog, Judgments, Logged, Offline, parse_metric, score_logged
 from interleave.metrics.leaders import leader
 from interleave.mixing import PINNED
-from interleave.records import Impression
-from interleave.render.sentences import agreement
+from interleave.records.record_types import Impression
 from interleave.results.report import OfflineReport, Verdict
+from interleave.wording.sentences import agreement
 
 SampledPage = tuple[tuple[int, int], Logged]  # with the indexes of its pair
 

@@ -8,7 +8,7 @@ import msgspec
 
 from interleave.analysis.steps.lists import Queries
 from interleave.analysis.summary import Summary, rounded
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave.results.report import Estimate, Look, Slice
 from interleave.stats import Preference, Sums
 from interleave.stats.fading import STAGES

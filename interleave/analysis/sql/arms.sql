@@ -5,10 +5,10 @@
 
 CREATE OR REPLACE TEMP TABLE arm_units AS
 WITH -- Later pages may be the arm's doing, so the first one decides a unit's arm and segment.
-firsts AS (FROM asked_pages QUALIFY nth = min(nth) OVER (PARTITION BY unit_number)),
+firsts AS (FROM selected_pages QUALIFY nth = min(nth) OVER (PARTITION BY unit_number)),
 seen AS (
     SELECT person, min(time) AS first_seen, max(time) AS last_seen, arg_min(unit_number, (time, key)) AS first_unit
-    FROM asked_pages
+    FROM selected_pages
     JOIN (SELECT unit_number, person FROM units) USING (unit_number)
     GROUP BY person
 ),
@@ -18,14 +18,14 @@ alarms AS (
     FROM credited_events
     JOIN seen USING (person)
     WHERE metric >= $metrics AND status = 'counted' {% if excluding %}AND NOT excluded{% endif %}
-        AND IF(page IS NULL, time BETWEEN first_seen AND last_seen + $windows[metric + 1], page IN (SELECT place FROM asked_pages))
+        AND IF(page IS NULL, time BETWEEN first_seen AND last_seen + $windows[metric + 1], page IN (SELECT place FROM selected_pages))
     GROUP BY 1, 2
 ),
 gains AS (
     SELECT unit_number, metric, value
-    FROM asked_pages
+    FROM selected_pages
     JOIN earned ON place = page
-    WHERE metric < $metrics AND asked_pages.time <= $settled_until[metric + 1]
+    WHERE metric < $metrics AND selected_pages.time <= $settled_until[metric + 1]
     UNION ALL
     FROM alarms
 ),

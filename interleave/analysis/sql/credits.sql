@@ -2,7 +2,7 @@
 
 CREATE TEMP VIEW worth AS
 SELECT place AS page, slots.slot, meeting, lone, answers.* EXCLUDE (slot, team, contested, rank_a, rank_b, rival_a, rival_b)
-FROM touched_slots AS slots
+FROM matched_slots AS slots
 JOIN answers ON slots.slot = answers.slot AND slots.team = answers.team AND slots.contested = answers.contested
     {% for rank in ("rank_a", "rank_b", "rival_a", "rival_b") %}AND slots.{{ rank }} IS NOT DISTINCT FROM answers.{{ rank }} {% endfor %};
 

@@ -64,4 +64,4 @@ FROM (FROM earned WHERE value IS NULL AND time IS NOT NULL) AS empty
 WHERE events.page = empty.page AND events.metric = empty.metric AND events.slot = empty.slot AND status = 'counted';
 
 -- A slot rule is asked once about each kind of slot.
-SELECT DISTINCT slot, team, contested, rank_a, rank_b, rival_a, rival_b FROM touched_slots;
+SELECT DISTINCT slot, team, contested, rank_a, rank_b, rival_a, rival_b FROM matched_slots;

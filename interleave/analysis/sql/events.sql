@@ -4,7 +4,7 @@
 
 CREATE TEMP VIEW arrived AS
 WITH on_pages AS (
-    FROM touches
+    FROM matched_events
     ANTI JOIN repeats ON page = place
     {% if searches %}
     -- An event that names a search has met all its pages. It goes to the last one that showed its item before it.
@@ -27,7 +27,7 @@ SELECT stored, min(stored) OVER same AS original, count(*) OVER same AS copies,
     count(DISTINCT round(time / 2)) OVER same AS occasions
 FROM arrived
 SEMI JOIN (
-    SELECT hash(id, item) AS alike FROM (SELECT id, item FROM touches UNION ALL SELECT id, item FROM unmatched)
+    SELECT hash(id, item) AS alike FROM (SELECT id, item FROM matched_events UNION ALL SELECT id, item FROM unmatched)
     GROUP BY ALL HAVING count(*) > 1
 ) ON hash(id, item) = alike
 WINDOW same AS (
@@ -68,10 +68,10 @@ LEFT JOIN touched USING (page)
 WHERE page IS NOT NULL OR missing;
 
 {% if by_unit %}
-CREATE TEMP VIEW loose AS FROM sent WHERE page IS NULL AND NOT missing;
+CREATE TEMP VIEW unit_events AS FROM sent WHERE page IS NULL AND NOT missing;
 
 CREATE TEMP TABLE earlier AS
-FROM named_events SEMI JOIN loose USING (person, item) WHERE page IS NOT NULL AND status <> 'after_end';
+FROM named_events SEMI JOIN unit_events USING (person, item) WHERE page IS NOT NULL AND status <> 'after_end';
 
 -- An event follows the first click on its item within the window. The last page that showed the item would favour a
 -- ranker, since a click changes what the unit sees next.
@@ -86,23 +86,23 @@ clicks AS (
 seen AS (
     SELECT person, min(first_seen) AS first_seen, max(last_seen) AS last_seen
     FROM units
-    SEMI JOIN (SELECT DISTINCT spelling(person) AS spelled FROM loose) ON spelling(person) = spelled
+    SEMI JOIN (SELECT DISTINCT spelling(person) AS spelled FROM unit_events) ON spelling(person) = spelled
     GROUP BY person
 ),
 candidates AS (
-    SELECT loose.*, first_seen, last_seen,
-        first_seen IS NULL AND spelling(loose.person) IN (SELECT spelling(person) FROM seen) AS misspelled,
+    SELECT sent.*, first_seen, last_seen,
+        first_seen IS NULL AND spelling(sent.person) IN (SELECT spelling(person) FROM seen) AS misspelled,
         CASE WHEN guardrail THEN NULL
-             WHEN shown.time <= loose.time THEN shown
+             WHEN shown.time <= sent.time THEN shown
              -- These two earn nothing. Doubts read them otherwise.
-             WHEN shown.time <= loose.time + $clock_error THEN shown
-             WHEN hidden.time <= loose.time THEN hidden END AS click
-    FROM loose
+             WHEN shown.time <= sent.time + $clock_error THEN shown
+             WHEN hidden.time <= sent.time THEN hidden END AS click
+    FROM unit_events AS sent
     ASOF LEFT JOIN (FROM clicks WHERE NOT unshown) AS shown
-        ON loose.person = shown.person AND loose.item = shown.item AND loose.time - "window" <= shown.time
+        ON sent.person = shown.person AND sent.item = shown.item AND sent.time - "window" <= shown.time
     ASOF LEFT JOIN (FROM clicks WHERE unshown) AS hidden
-        ON loose.person = hidden.person AND loose.item = hidden.item AND loose.time - "window" <= hidden.time
-    LEFT JOIN seen ON loose.person = seen.person
+        ON sent.person = hidden.person AND sent.item = hidden.item AND sent.time - "window" <= hidden.time
+    LEFT JOIN seen ON sent.person = seen.person
 )
 SELECT * EXCLUDE (click, first_seen, last_seen, misspelled) REPLACE (click.page AS page, click.slot AS slot),
     false AS is_named,

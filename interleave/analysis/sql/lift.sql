@@ -3,13 +3,13 @@
 
 WITH searches AS (
     SELECT search, unit_number, pair, side, time
-    FROM asked_pages
+    FROM selected_pages
     WHERE is_first AND side IS NOT NULL
     QUALIFY row_number() OVER (PARTITION BY unit_number ORDER BY time, key) <= $most_searches
 ),
 gains AS (
     SELECT search, sum(value) AS value, count_if(value > 0) AS events
-    FROM asked_pages
+    FROM selected_pages
     JOIN earned ON place = page
     WHERE metric = $metric
     GROUP BY search

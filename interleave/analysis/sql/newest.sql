@@ -1,3 +1,3 @@
 -- The newest of the pages that a report is about.
 
-SELECT place FROM asked_pages ORDER BY time DESC, key LIMIT $newest;
+SELECT place FROM selected_pages ORDER BY time DESC, key LIMIT $newest;

@@ -6,4 +6,4 @@ WITH scaled AS (
     FROM earned
     GROUP BY page, metric
 )
-SELECT * FROM touched_pages JOIN scaled USING (place) WHERE arm = 'mixed';
+SELECT * FROM matched_pages JOIN scaled USING (place) WHERE arm = 'mixed';

@@ -38,7 +38,7 @@ WITH seen AS (
     SELECT page AS place,
         count(*) FILTER (reported > 0 AND reported <> position AND time <= $checks_close) > 0 AS moved,
         count(*) FILTER (reported = position AND time <= $checks_close) > 0 AS matched
-    FROM touches
+    FROM matched_events
     GROUP BY page
 )
 SELECT place AS page, key, unit, unit_number, time AS shown_at, query, context, arm = 'mixed' AS mixed, pair, nth, excluded,

@@ -1,9 +1,9 @@
--- The rows of `slots` or `attributed_events` for one stretch of the log.
+-- The rows of `slots` or `attributed_events` for one chunk of the log.
 
 WITH pages AS (
     SELECT place, id, unit, time, query, arm, baseline, challenger, "offset", teams, context,
         items_at(page, rankings, pinned) AS items
-    FROM stretch
+    FROM chunk
     SEMI JOIN (FROM shown WHERE place BETWEEN $first_place AND $last_place) USING (place)
 ),
 events AS (FROM slot_events WHERE place BETWEEN $first_place AND $last_place),

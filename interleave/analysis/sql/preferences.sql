@@ -7,7 +7,7 @@ WITH units AS (
         {% set credit = 'IF(settled AND NOT (%s), weight * coalesce("%s", credit), 0)' % (reading.apart or "false", reading.name) %}
         for_b({{ credit }}) AS "b_{{ reading.name }}", for_either({{ credit }}) AS "t_{{ reading.name }}",
         {% endfor %}
-    FROM asked_credits
+    FROM selected_credits
     GROUP BY unit_number, metric, pair
 )
 -- With each reading, the number of units whose credit it changes.
@@ -22,15 +22,15 @@ SELECT '', 0, 0, [0.0]::DOUBLE[] WHERE false
 {% for reading in readings if reading.apart %}
 UNION ALL
 SELECT '{{ reading.name }}', metric, pair, sums(greatest(own, 0), abs(own))
-FROM (SELECT *, coalesce("{{ reading.name }}", credit, 0) AS own FROM asked_credits WHERE settled AND ({{ reading.apart }}))
+FROM (SELECT *, coalesce("{{ reading.name }}", credit, 0) AS own FROM selected_credits WHERE settled AND ({{ reading.apart }}))
 GROUP BY ALL
 {% endfor %};
 
-SELECT metric, pair, sign(credit), count(*) FROM asked_credits WHERE settled AND credit IS NOT NULL GROUP BY ALL;
+SELECT metric, pair, sign(credit), count(*) FROM selected_credits WHERE settled AND credit IS NOT NULL GROUP BY ALL;
 
 CREATE OR REPLACE TEMP TABLE deciding AS
 SELECT unit_number, pair, time, nth, weight * credit AS credit
-FROM asked_credits
+FROM selected_credits
 WHERE metric = 0 AND settled AND credit IS NOT NULL;
 
 {% for name, seconds in (("hour", 3600), ("day", 86400)) %}

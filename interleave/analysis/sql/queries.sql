@@ -4,7 +4,7 @@ CREATE OR REPLACE TEMP TABLE queries AS
 SELECT pair, query, sums(b, t) AS sums, round(sum(2 * b - t), 9) AS net, sum(pages) AS pages
 FROM (
     SELECT pair, query, for_b(weight * credit) AS b, for_either(weight * credit) AS t, count(*) AS pages
-    FROM asked_credits
+    FROM selected_credits
     WHERE metric = $metric AND settled AND credit IS NOT NULL AND query <> ''
     GROUP BY unit_number, pair, query
 )
@@ -21,7 +21,7 @@ GROUP BY pair;
 WITH by_unit AS (
     SELECT pair, query, unit_pages = 1 AS fresh, for_b(weight * credit) AS b, for_either(weight * credit) AS t,
         count_if(credit > 0) AS wins, count_if(credit < 0) AS losses
-    FROM asked_credits
+    FROM selected_credits
     SEMI JOIN (FROM queries WHERE pages >= $fewest_scripted) USING (pair, query)
     WHERE metric = $metric AND settled AND credit IS NOT NULL
     GROUP BY unit_number, pair, query, fresh
@@ -35,7 +35,7 @@ candidates AS (
 shown AS (
     SELECT query, pair, units.pages = 1 AS fresh, count(*) AS pages
     FROM units
-    JOIN (FROM asked_pages SEMI JOIN candidates USING (query) WHERE arm = 'mixed') USING (unit_number)
+    JOIN (FROM selected_pages SEMI JOIN candidates USING (query) WHERE arm = 'mixed') USING (unit_number)
     GROUP BY ALL
 )
 SELECT candidates.pair, query, sums, pages

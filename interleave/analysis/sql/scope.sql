@@ -8,7 +8,7 @@
 (false{% for kind in exclusions %}{% if only in ("", kind) %} OR {{ covers(loop.index, kind) }}{% endif %}{% endfor %})
 {%- endmacro %}
 
-{% macro is_asked(filters, conditions) -%}
+{% macro is_selected(filters, conditions) -%}
 (true
     {%- for number in range(conditions) %} AND coalesce(context ->> $key_{{ number }}, '') = $value_{{ number }}{% endfor %}
     {%- if "since" in filters %} AND time >= $since{% endif %}

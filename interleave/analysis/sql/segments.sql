@@ -12,7 +12,7 @@ WITH segments AS (
     SELECT segment, sums(b, t) AS sums, count_if(t > 0) AS units, round(sum(2 * b - t), 9) AS net
     FROM (
         SELECT {{ segment(by) }} AS segment, for_b(weight * credit) AS b, for_either(weight * credit) AS t
-        FROM asked_credits
+        FROM selected_credits
         WHERE metric = $metric AND pair = $pair AND settled AND credit IS NOT NULL
         GROUP BY unit_number, segment
     )

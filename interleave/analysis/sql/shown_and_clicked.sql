@@ -2,9 +2,9 @@
 
 -- Later pages are left out, since only users who went on have seen them.
 CREATE OR REPLACE TEMP TABLE searches AS
-WITH units AS (SELECT unit_number, count(*) AS pages FROM asked_pages GROUP BY unit_number),
+WITH units AS (SELECT unit_number, count(*) AS pages FROM selected_pages GROUP BY unit_number),
 bots AS (FROM units WHERE pages >= $many_pages AND pages > $bot_times * (SELECT median(pages) FROM units))
-SELECT place, unit_number, nth, time, query FROM asked_pages ANTI JOIN bots USING (unit_number) WHERE is_first;
+SELECT place, unit_number, nth, time, query FROM selected_pages ANTI JOIN bots USING (unit_number) WHERE is_first;
 
 -- People can be one-sided too, but only a script also makes its query a busy one.
 CREATE OR REPLACE TEMP TABLE frequencies AS
@@ -45,7 +45,7 @@ FROM slots
 GROUP BY ALL;
 
 SELECT count(*), count(DISTINCT unit_number), max(time) - min(time),
-    (SELECT count(*) FROM asked_pages WHERE is_first) - count(*),
+    (SELECT count(*) FROM selected_pages WHERE is_first) - count(*),
     (SELECT avg(moved::INTEGER) FROM clicked)
 FROM searches
 SEMI JOIN frequencies USING (query);

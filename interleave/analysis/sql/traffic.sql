@@ -1,11 +1,11 @@
 -- Step 4: counts of the pages and events that a report is about. 
 
-{% from "scope.sql" import covers, is_asked, is_excluded %}
+{% from "scope.sql" import covers, is_selected, is_excluded %}
 
-SELECT pair, supply, contested, count(*) FROM asked_pages WHERE arm = 'mixed' GROUP BY ALL;
+SELECT pair, supply, contested, count(*) FROM selected_pages WHERE arm = 'mixed' GROUP BY ALL;
 
 SELECT position, votes[position]::INTEGER, sum(units)
-FROM (SELECT votes, count(*) AS units FROM asked_pages WHERE votes <> '' GROUP BY votes)
+FROM (SELECT votes, count(*) AS units FROM selected_pages WHERE votes <> '' GROUP BY votes)
 CROSS JOIN generate_series(1, $exposure_positions) AS positions(position)
 WHERE votes[position] BETWEEN '0' AND '9'
 GROUP BY ALL;
@@ -18,10 +18,10 @@ FROM credited_events
 WHERE status NOT IN ('after_end', 'excluded', 'of_unknown_units', 'before_first_page')
     {% if excluding %}AND NOT excluded{% endif %}
     {% if filters %}
-    AND CASE WHEN page IS NOT NULL THEN page IN (SELECT place FROM asked_pages)
+    AND CASE WHEN page IS NOT NULL THEN page IN (SELECT place FROM selected_pages)
              -- An event whose impression is missing has no context, query or unit to be picked by.
-             WHEN is_named THEN {{ "false" if conditions or "query" in filters or "unit" in filters else is_asked(filters, 0) }}
-             ELSE person IN (SELECT person FROM units SEMI JOIN asked_pages USING (unit_number)) END
+             WHEN is_named THEN {{ "false" if conditions or "query" in filters or "unit" in filters else is_selected(filters, 0) }}
+             ELSE person IN (SELECT person FROM units SEMI JOIN selected_pages USING (unit_number)) END
     {% endif %};
 
 SELECT status, metric, count_if(once), count(*), count_if(value > $caps[metric + 1]) FROM asked_events GROUP BY ALL;
@@ -30,7 +30,7 @@ SELECT status, metric, count_if(once), count(*), count_if(value > $caps[metric +
 WITH by_unit AS (
     SELECT count(*) AS pages, count_if(differs) AS differing,
         {% for metric in range(metrics) %}count_if(time > $settled_until[{{ metric + 1 }}]) AS unsettled_{{ metric }},{% endfor %}
-    FROM asked_pages
+    FROM selected_pages
     GROUP BY unit_number
 ),
 -- The checks feed the verdict, so they close with its metric.
@@ -58,10 +58,10 @@ FROM (
     SELECT count(DISTINCT missing) AS missing_impressions, count_if(page IS NOT NULL AND NOT is_named) AS followed
     FROM asked_events
 ) {% if judged %}, (
-    SELECT count(*) AS judged FROM asked_pages SEMI JOIN judged USING (query) WHERE arm = 'mixed'
+    SELECT count(*) AS judged FROM selected_pages SEMI JOIN judged USING (query) WHERE arm = 'mixed'
 ) {% endif %} {% if exclusions %}, (
     SELECT {% for kind in exclusions %}count_if({{ covers(loop.index, kind) }}) AS "excluded {{ loop.index0 }}",{% endfor %}
         count(*) AS asked
     FROM pages
-    WHERE {{ is_asked(filters, conditions) }}
+    WHERE {{ is_selected(filters, conditions) }}
 ) {% endif %};

@@ -19,18 +19,18 @@ from msgspec.structs import replace
 
 from interleave.analysis.cluster import Run
 from interleave.analysis.database import Database, database
-from interleave.analysis.files import Parquet, ParquetLog, read_records, read_tables, write_parts, write_table
+from interleave.analysis.parquet_files import Parquet, ParquetLog, read_records, read_tables, write_parts, write_table
 from interleave.analysis.steps.matching import match
 from interleave.analysis.steps.persons import Persons
 from interleave.analysis.steps.planned_span import Span, find_span
 from interleave.analysis.steps.readings import rules_of
-from interleave.analysis.steps.rules import page_answers, slot_answers
+from interleave.analysis.steps.rule_calls import page_answers, slot_answers
 from interleave.analysis.steps.setup import beyond_clicks, set_up
 from interleave.analysis.summary import Summary, times_of
 from interleave.analysis.verdict.doubts import CLOCK_ERROR, RETRY_SECONDS
-from interleave.experiment import Experiment
-from interleave.log.folders import Folder
-from interleave.records import PREVIEW, SITE_KINDS
+from interleave.experiment.definition import Experiment
+from interleave.records.folders import Folder
+from interleave.records.record_types import PREVIEW, SITE_KINDS
 
 T = TypeVar("T")
 Tables = dict[str, list[Parquet]]
@@ -166,7 +166,7 @@ def _send_matches(
         read_records(db, "impressions", "impressions", files)
         samples = match(db, job.experiment, job.log, files)
         db.run("matched", {"in_one_place": False})
-        tables = ["visits", "touches", "touched_slots", *["touched_pages"] * bool(db.shape["by_page"])]
+        tables = ["visits", "matched_events", "matched_slots", *["matched_pages"] * bool(db.shape["by_page"])]
         return {table: _to_persons(db, job, table, scratch) for table in tables}, samples
 
 
@@ -209,7 +209,7 @@ def _credit_persons(job: Crediting, span: Span, db: Database) -> tuple[Summary, 
     db.run("pages")
     shape = {
         "by_unit": db.has("unmatched WHERE NOT missing AND NOT of_preview"),
-        "searches": db.has("touches WHERE by_search"),
+        "searches": db.has("matched_events WHERE by_search"),
     }
     db.run("events", shape, click_delay=CLICK_DELAY, clock_error=CLOCK_ERROR, retry_seconds=RETRY_SECONDS)
     db.connection.register("answers", slot_answers(db.rows("earned").to_arrow_table(), rules))

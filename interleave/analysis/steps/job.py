@@ -11,7 +11,7 @@ from interleave.analysis.question import BUILT_IN, Question
 from interleave.analysis.steps.planned_span import Span, is_clicks
 from interleave.analysis.summary import Summary
 from interleave.analysis.verdict.judging import look_of
-from interleave.experiment import DAY, Experiment
+from interleave.experiment.definition import DAY, Experiment
 from interleave.stats.fading import STAGES
 from interleave.stats.sequential import LookKind
 
@@ -19,7 +19,7 @@ from interleave.stats.sequential import LookKind
 class Job(Struct, frozen=True, kw_only=True):
     """Its pages were served in `hours`, from `start` to `end`. `context_keys` are those that the log has.
 
-    Without `excluding`, the experiment's exclusions count after all. `awaited` is a last stretch of pages whose events
+    Without `excluding`, the experiment's exclusions count after all. `awaited` is a last span of pages whose events
     have not come.
     """
 
@@ -36,7 +36,7 @@ class Job(Struct, frozen=True, kw_only=True):
     end: float = 0.0
 
     def set_up(self, db: Database) -> None:
-        """Make the views `asked_pages` and `asked_credits`."""
+        """Make the views `selected_pages` and `selected_credits`."""
         if db.subject is self:
             return
         db.subject, question = self, self.question
@@ -59,7 +59,7 @@ class Job(Struct, frozen=True, kw_only=True):
             db.parameters |= {f"key_{number}": _pointer(key), f"value_{number}": value}
         db.parameters |= {f"by_{number}": _pointer(key) for number, key in enumerate(question.by)}
         db.connection.register("judged", pa.table({"query": pa.array(self.judged, pa.string())}))
-        db.run("asked")
+        db.run("selected")
 
     @property
     def built_in_keys(self) -> list[str]:

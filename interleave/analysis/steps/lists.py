@@ -13,8 +13,8 @@ from interleave.analysis.question import IN_ORDER
 from interleave.analysis.steps.credited import Credited
 from interleave.analysis.steps.job import Job
 from interleave.base.collector import collector_paused
-from interleave.log.columns import conform, read_columns, to_records
-from interleave.records import Impression
+from interleave.records.arrow_tables import conform, read_columns, to_records
+from interleave.records.record_types import Impression
 from interleave.stats import Sums
 
 EXAMPLES = 10

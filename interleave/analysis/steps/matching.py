@@ -12,14 +12,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.analysis.database import VERSION, Database
-from interleave.analysis.files import Parquet, ParquetLog, Shelf, is_sound, read_numbered, read_tables, write_table
-from interleave.analysis.steps.rules import multileaved_slots
+from interleave.analysis.parquet_files import (
+    Parquet,
+    ParquetLog,
+    Shelf,
+    is_sound,
+    read_numbered,
+    read_tables,
+    write_table,
+)
+from interleave.analysis.steps.rule_calls import multileaved_slots
 from interleave.analysis.steps.setup import rankings_each
 from interleave.crediting.audit import audit
-from interleave.experiment import Experiment
-from interleave.log.columns import SCHEMAS, from_parquet, to_parquet
-from interleave.log.folders import Folder
+from interleave.experiment.definition import Experiment
 from interleave.mixing import METHODS
+from interleave.records.arrow_tables import SCHEMAS, from_parquet, to_parquet
+from interleave.records.folders import Folder
 from interleave.stats.shares import EXPOSURE_POSITIONS
 
 _SAMPLED_KEYS = 2**32 // 64

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.analysis.summary import HOUR, Times, usual_span
-from interleave.experiment import CLICK, DAY, Experiment, Metric
+from interleave.experiment.definition import CLICK, DAY, Experiment, Metric
 
 LONGEST_LULL = 3.5 * DAY  # a long weekend; a longer silence is a pause that nobody recorded
 

@@ -9,7 +9,7 @@ from interleave.analysis.verdict.crowding import TAKEN
 from interleave.analysis.verdict.doubts import DOUBTS, Doubt
 from interleave.crediting import RULES, Rule
 from interleave.crediting.rules import LOGGED
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 
 
 class Reading(Struct, frozen=True):

@@ -11,7 +11,7 @@ from interleave.analysis.verdict.doubts import MANY_PAGES
 from interleave.base.ids import PLACEHOLDERS
 from interleave.crediting import Rule
 from interleave.crediting.arrays import summed_rule
-from interleave.experiment import Experiment, Metric
+from interleave.experiment.definition import Experiment, Metric
 from interleave.mixing import METHODS
 from interleave.stats import MOST_IMPRESSIONS
 from interleave.stats.fading import LAST_OF_STAGES

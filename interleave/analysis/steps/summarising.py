@@ -11,7 +11,7 @@ import numpy as np
 from interleave.analysis.database import Database
 from interleave.analysis.steps.job import Job
 from interleave.analysis.summary import Summary, Times, times_of
-from interleave.experiment import DAY
+from interleave.experiment.definition import DAY
 from interleave.mixing import METHODS
 from interleave.stats import Sums
 from interleave.stats.fading import STAGES, WEEK, cut_totals
@@ -23,9 +23,9 @@ MOST_SEARCHES = 100  # of a unit, so that a bot can neither move the lift nor ke
 SUPPLY = ("full", "short", "empty", "failed")
 
 
-def asked_hours(job: Job, db: Database) -> Summary:
+def selected_hours(job: Job, db: Database) -> Summary:
     job.set_up(db)
-    return Summary(hours=times_of(("pages", *row) for row in db.run("asked_hours").fetchall()))
+    return Summary(hours=times_of(("pages", *row) for row in db.run("selected_hours").fetchall()))
 
 
 def summarise(job: Job, db: Database) -> Summary:

@@ -1,3 +1,3 @@
 """Health checks, doubts and the verdict."""
 
-from interleave.analysis.verdict import accounting, fading, fewer, transforms  # noqa: F401 - these register checks
+from interleave.analysis.verdict import accounting, fading_check, fewer, transforms  # noqa: F401 - they register

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from interleave.analysis.summary import HOUR, Summary
 from interleave.analysis.verdict.health import Evidence, health_check
-from interleave.experiment import Experiment
-from interleave.render.figures import counted, moment
+from interleave.experiment.definition import Experiment
 from interleave.results.report import Accounting, Finding, Refused, Uncredited
 from interleave.stats.spans import dearth
+from interleave.wording.figures import counted, moment
 
 MOSTLY_CLIPPED = 0.5
 

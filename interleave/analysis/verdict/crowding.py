@@ -7,7 +7,7 @@ rankers those clicks lean to the better one, so its win needs no allowance.
 
 from interleave.crediting import Rule
 from interleave.crediting.rules import gap
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.stats import Sums
 
 # Between equal rankers in simulated worlds, a preference left 0.5 up to 2.7 times as far as the taken clicks did.

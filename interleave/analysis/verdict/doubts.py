@@ -15,11 +15,11 @@ from interleave.analysis.verdict import crowding
 from interleave.analysis.verdict.health import Evidence
 from interleave.base.errors import InputError
 from interleave.base.registry import Registry
-from interleave.experiment import CLICK
-from interleave.render.figures import counted, moment
+from interleave.experiment.definition import CLICK
 from interleave.results.report import Finding, Unchecked
 from interleave.stats import Sums
 from interleave.stats.spans import change
+from interleave.wording.figures import counted, moment
 
 CLOCK_ERROR = 14 * HOUR  # the furthest that a time zone lies from UTC
 RETRY_SECONDS = HOUR

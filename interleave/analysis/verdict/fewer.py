@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from interleave.analysis.verdict.health import Evidence, health_check
-from interleave.experiment import CLICK
-from interleave.render.direction import DISENGAGEMENT, lead
+from interleave.experiment.definition import CLICK
 from interleave.results.report import Finding
+from interleave.wording.direction import DISENGAGEMENT, lead
 
 
 @health_check

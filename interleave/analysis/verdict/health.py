@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from interleave.analysis.summary import HOUR, Summary
 from interleave.base.registry import Registry
-from interleave.experiment import Experiment
-from interleave.render.figures import moment
+from interleave.experiment.definition import Experiment
 from interleave.results.report import Counts, Finding, Supply, Unchecked
 from interleave.stats import MOST_IMPRESSIONS, Sums
 from interleave.stats.shares import EXPOSURE_POSITIONS, exceeds, mismatched
 from interleave.stats.spans import FEWEST_PERIODS, Departure, departure
+from interleave.wording.figures import moment
 
 ALPHA = 0.001  # of each test, over all looks
 DOMINANT_SHARE = 0.1

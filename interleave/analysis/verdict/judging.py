@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from interleave.analysis.verdict.doubts import DOUBTS, Doubt, Reread
 from interleave.analysis.verdict.health import Evidence
 from interleave.analysis.verdict.remaining import growth_until, remaining
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.results.report import Finding, OtherReading, Remaining, Verdict
 from interleave.stats import Preference, Sums
 from interleave.stats.sequential import LookKind, look_limit

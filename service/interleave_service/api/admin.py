@@ -12,9 +12,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from interleave.base import limits
-from interleave.changes import Patch, Wanted
-from interleave.experiment import Definition, Experiment
-from interleave.protocol import APPLY, EXPERIMENTS, PROTOCOL_2, Applied, Experiments, Uploaded
+from interleave.experiment.changes import Patch, Wanted
+from interleave.experiment.definition import Definition, Experiment
+from interleave.protocol.messages import APPLY, EXPERIMENTS, PROTOCOL_2, Applied, Experiments, Uploaded
 from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
 from interleave_service.api.schemas import content, takes
 from interleave_service.store import applying, experiments
@@ -22,7 +22,7 @@ from interleave_service.store.experiments import UploadedFile, UploadKind
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs, visible
 from interleave_service.web.bodies import answer, json_body, read_bytes
-from interleave_service.web.queries import QueryText
+from interleave_service.web.query_strings import QueryText
 from interleave_service.web.state import RunningService, Service, let_other_workers_notice
 from interleave_service.worker import jobs, scratch
 

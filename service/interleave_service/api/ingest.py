@@ -12,24 +12,23 @@ from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
-from interleave import records
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave.experiment import CLICK, Experiment
-from interleave.log import batches
-from interleave.log.refusals import cause_of, in_words
-from interleave.protocol import PROTOCOL_2, Receipt, Rejection, SentAlias, SentEvent, batch_of
-from interleave.records import FORMAT, Alias, Drops, Event, Impression, Record
+from interleave.experiment.definition import CLICK, Experiment
+from interleave.protocol.messages import PROTOCOL_2, Receipt, Rejection, SentAlias, SentEvent, batch_of
+from interleave.records import batches, record_types
+from interleave.records.record_types import FORMAT, Alias, Drops, Event, Impression, Record
+from interleave.records.refusals import cause_of, in_words
 from interleave_service.api import rejections
 from interleave_service.api.busy_route import BusyRoute, contract
 from interleave_service.api.paths import EXPERIMENT, ExperimentName
-from interleave_service.store.errors import Conflict
+from interleave_service.store.exceptions import Conflict
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
 from interleave_service.web.bodies import answer, decode_json, read_bytes
-from interleave_service.web.errors import Malformed, TooLarge
 from interleave_service.web.state import RunningService, Service
+from interleave_service.web.statuses import Malformed, TooLarge
 
 router = APIRouter(route_class=BusyRoute)
 
@@ -121,7 +120,7 @@ async def add_impressions(
         try:
             impression = _decode_impression(raw)
         except msgspec.ValidationError:
-            impression = records.decode(raw, Impression)  # slower, and names the cause better
+            impression = record_types.decode(raw, Impression)  # slower, and names the cause better
         impression.check(experiment)
         if impression.kind(experiment) == "impressions":
             return impression
@@ -141,14 +140,16 @@ async def add_drops(
     """Log how many records a client had to give up."""
     experiment = await _experiment(service, name, id)
     sent = await _read(request, "drops")
-    return await _store(request, service, experiment, "drops", _Batch(sent, lambda raw: records.decode(raw, Drops)))
+    return await _store(
+        request, service, experiment, "drops", _Batch(sent, lambda raw: record_types.decode(raw, Drops))
+    )
 
 
 @router.post("/v1/drops", **contract(Role.SERVER, batch_of("drops", Drops), Receipt))
 async def add_site_drops(request: Request, service: RunningService) -> Response:
     """Log how many events by unit a client had to give up, for each experiment that measures their type."""
     counted: list[Drops] = []
-    batch = _Batch(await _read(request, "drops"), lambda raw: counted.append(records.decode(raw, Drops)))
+    batch = _Batch(await _read(request, "drops"), lambda raw: counted.append(record_types.decode(raw, Drops)))
     await _count(service, None, counted)
     return await _store(request, service, None, "drops", batch)
 

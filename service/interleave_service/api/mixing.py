@@ -8,23 +8,22 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.log import batches
-from interleave.log.refusals import in_words
-from interleave.protocol import MixAnswer, MixRequest, RankersAnswer, RankersRequest
-from interleave.records import Impression
-from interleave.serving import (
+from interleave.experiment.definition import Experiment
+from interleave.protocol.messages import MixAnswer, MixRequest, RankersAnswer, RankersRequest
+from interleave.records import batches
+from interleave.records.record_types import Impression
+from interleave.records.refusals import in_words
+from interleave.serving.answering import (
     ROLLED_OUT,
     Served,
     admit,
     answer_search,
     check_control,
-    context_text,
     fall_back,
     keeping_its_pair,
-    new_search,
     rankers_needed,
 )
+from interleave.serving.search import context_text, new_search
 from interleave_service.api.busy_route import BusyRoute, contract
 from interleave_service.api.paths import EXPERIMENT, ExperimentName
 from interleave_service.store import StoreError

@@ -6,9 +6,9 @@ import msgspec
 from fastapi import Path
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from interleave.experiment import Name
-from interleave.protocol import EXPERIMENTS
-from interleave.records import Text
+from interleave.experiment.definition import Name
+from interleave.protocol.messages import EXPERIMENTS
+from interleave.records.record_types import Text
 
 EXPERIMENT = EXPERIMENTS + "/{name}"
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from msgspec import Raw
 
-from interleave.experiment import CLICK, Experiment
-from interleave.log.refusals import ALIAS, drops_of, event_type
-from interleave.records import Drops
+from interleave.experiment.definition import CLICK, Experiment
+from interleave.records.record_types import Drops
+from interleave.records.refusals import ALIAS, drops_of, event_type
 
 Rejected = list[tuple[Raw, str]]  # each with its cause
 

@@ -9,16 +9,25 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 
-from interleave.protocol import Problem
-from interleave_service.api import admin, exclusions, ingest, learning, mixing, reports, schemas, status
+from interleave.protocol.messages import Problem
+from interleave_service.api import (
+    admin,
+    exclusion_routes,
+    ingest,
+    learning_routes,
+    mixing,
+    report_routes,
+    schemas,
+    status,
+)
 from interleave_service.web.access import needs
 from interleave_service.web.bodies import answer
-from interleave_service.web.errors import REFUSALS, STATUSES, refuse
+from interleave_service.web.statuses import REFUSALS, STATUSES, refuse
 
 ErrorPage = Callable[[Request, int, str], Response]
 
 # The busiest come first.
-_ROUTERS = [each.router for each in (mixing, ingest, admin, exclusions, learning, reports, status)]
+_ROUTERS = [each.router for each in (mixing, ingest, admin, exclusion_routes, learning_routes, report_routes, status)]
 _ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 

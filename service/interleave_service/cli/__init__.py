@@ -76,7 +76,7 @@ def _load(name: str) -> Any:
         return typer.main.get_group(loaded)
     function = getattr(module, identifier)
     if name in _WITH_PLUGINS:
-        from interleave_service.cli.plugins import with_plugins
+        from interleave_service.cli.plugin_option import with_plugins
 
         function = with_plugins(function)
     loaded.command(name, cls=_Command)(function)

@@ -10,7 +10,7 @@ import typer
 
 from interleave.analysis.question import Question
 from interleave.base.errors import InputError
-from interleave.records import Event
+from interleave.records.record_types import Event
 from interleave_service.cli.evaluate import GradesOption
 from interleave_service.cli.import_ubi import ActionOption, FirstPositionOption
 from interleave_service.cli.options import DaskOption, JsonOption
@@ -62,12 +62,12 @@ def analyze(
     """Print the report from an export or a team-labelled log, without a server."""
     from interleave.analysis.cluster import runner
     from interleave.analysis.exports import report_on_export
-    from interleave.log.folders import Folder
-    from interleave.log.importing import Export, is_export
     from interleave.metrics import read_catalog, read_judgments
+    from interleave.records.export_reading import Export, is_export
+    from interleave.records.folders import Folder
 
     if source[1:] or not is_export(source[0]):
-        from interleave.analysis.labelled.report import report_on_labelled
+        from interleave.analysis.labelled.labelled_report import report_on_labelled
 
         _refuse("an export", judgments=judgments, catalog=catalog, ubi=ubi)
         with runner(dask) as run:
@@ -116,7 +116,7 @@ def _columns(given: list[str]) -> dict[str, str]:
 
 def _ubi_clicks(file: Path, actions: list[str] | None, first_position: int) -> list[Event]:
     """They get the ids that `import-ubi` gives them, so those that were also imported count once."""
-    from interleave.protocol import SentEvent
+    from interleave.protocol.messages import SentEvent
     from interleave.readers.ubi import CLICK_ACTIONS, read_ubi
 
     clicks, events = read_ubi(file, actions or CLICK_ACTIONS, first_position), []

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from interleave.admin import Admin
-from interleave.render.experiments import outcomes_text
+from interleave.render.experiment_text import outcomes_text
 from interleave_service.cli.options import JsonOption, KeyOption, UrlOption
 from interleave_service.cli.output import show
 

@@ -9,7 +9,7 @@ from interleave.base.errors import InputError
 from interleave.crediting import RULES
 from interleave.crediting import audit as auditing
 from interleave.mixing import METHODS
-from interleave.render.audit import audits_table, single_clicks_text
+from interleave.render.audit_text import audits_table, single_clicks_text
 from interleave_service.cli.options import JsonOption
 from interleave_service.cli.output import show
 

@@ -44,7 +44,7 @@ def demo(
 ) -> None:
     """Start the service, and watch simulated users take an experiment to its verdict."""
     from interleave import Admin, Client
-    from interleave.render.report import progress_line
+    from interleave.render.report_text import progress_line
     from interleave.simulation import click_model, generated_set, query_set
     from interleave.simulation.remote import create_in
     from interleave.simulation.running import simulated_definition

@@ -60,7 +60,7 @@ def evaluate(
             del fields["per_query"]
         show(fields, as_json)
     else:
-        from interleave.render.comparison import per_query_table
+        from interleave.render.comparison_text import per_query_table
 
         typer.echo(f"{per_query_table(result)}\n\n{result}" if per_query else str(result))
 

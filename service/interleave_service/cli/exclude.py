@@ -6,9 +6,9 @@ import typer
 
 from interleave.admin import Admin
 from interleave.base.errors import InputError
-from interleave.render.figures import moment
-from interleave.render.left_out import excluded
 from interleave.render.terminal import table
+from interleave.wording.figures import moment
+from interleave.wording.left_out import excluded
 from interleave_service.cli.options import KeyOption, NameArgument, UrlOption
 
 

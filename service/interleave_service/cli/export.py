@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from interleave.log.export_layout import Format, What, paths_in, require_empty
+from interleave.records.export_layout import Format, What, paths_in, require_empty
 from interleave_service.cli.options import ArchiveOption, KeyOption, NameArgument, StoreOption, UrlOption
 from interleave_service.cli.sources import reports_of
 
@@ -21,7 +21,7 @@ def export(
 ) -> None:
     """Write an experiment's raw records and its credit per unit to files."""
     from interleave.admin import Admin
-    from interleave.log.folders import Folder
+    from interleave.records.folders import Folder
 
     if store and not url:
         require_empty(folder)

@@ -21,7 +21,7 @@ def forecast(
     as_json: JsonOption = False,
 ) -> None:
     """Show how often interleaving agreed with A/B tests, and forecast a new result's lift."""
-    from interleave.readers.past_results import read_past_results
+    from interleave.readers.past_result_files import read_past_results
     from interleave.stats import forecast as forecasting
 
     result = forecasting.forecast(read_past_results(past), preference, se, alpha)

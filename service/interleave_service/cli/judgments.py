@@ -37,7 +37,7 @@ def judgments(
     as_json: JsonOption = False,
 ) -> None:
     """Write judgments from an experiment's clicks, and print how much users look at each position."""
-    from interleave.render.judgment_files import format_of, write_judgments
+    from interleave.analysis.judgment_files import format_of, write_judgments
 
     if out:  # before a long log is read
         format_of(out, format)
@@ -55,7 +55,7 @@ def learned_from(
     source: str, url: str | None, key: str | None, store: str | None, archive: str | None, **filters: Any
 ) -> "Learned":
     """No experiment's name has a slash."""
-    from interleave.log.importing import is_export
+    from interleave.records.export_reading import is_export
 
     if is_export(source) or "/" in source:
         from interleave.analysis.judgments import learn

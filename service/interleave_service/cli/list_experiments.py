@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from interleave.admin import Admin
-from interleave.experiment import State
-from interleave.render.experiments import listing_text
+from interleave.experiment.definition import State
+from interleave.render.experiment_text import listing_text
 from interleave_service.cli.options import JsonOption, KeyOption, UrlOption
 from interleave_service.cli.output import show
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from interleave.base.errors import InputError
-from interleave.log.export_layout import EXPERIMENT_FILE
+from interleave.records.export_layout import EXPERIMENT_FILE
 from interleave_service.cli import simulated as shared
 from interleave_service.cli.evaluate import GradesOption
 from interleave_service.cli.judgments import learned_from

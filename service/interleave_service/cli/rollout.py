@@ -6,7 +6,7 @@ import typer
 
 from interleave.admin import Admin
 from interleave.base.errors import InputError
-from interleave.render.experiments import serving
+from interleave.render.experiment_text import serving
 from interleave.render.terminal import printable
 from interleave_service.cli.options import KeyOption, NameArgument, UrlOption
 

@@ -4,7 +4,7 @@ import typer
 
 from interleave.admin import Admin
 from interleave.admin.definitions import as_toml
-from interleave.render.experiments import status_lines
+from interleave.render.experiment_text import status_lines
 from interleave_service.cli import output
 from interleave_service.cli.options import JsonOption, KeyOption, NameArgument, UrlOption
 

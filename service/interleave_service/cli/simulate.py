@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from interleave.log.export_layout import require_empty
+from interleave.records.export_layout import require_empty
 from interleave_service.cli import simulated as shared
 from interleave_service.cli.evaluate import GradesOption
 from interleave_service.cli.options import JsonOption, KeyOption

@@ -5,11 +5,11 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from interleave import changes
 from interleave.base.errors import InputError
 from interleave.base.times import as_seconds
-from interleave.exclusions import NewExclusion
-from interleave.experiment import Definition, Experiment, Metric, Rollout
+from interleave.experiment import changes
+from interleave.experiment.definition import Definition, Experiment, Metric, Rollout
+from interleave.experiment.exclusions import NewExclusion
 from interleave_service.dashboard import create_form, forms
 from interleave_service.dashboard.forms import Form, Parser, Reader, Step, Values
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from interleave.base.times import as_seconds
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.render.links import Links
 from interleave_service.dashboard import fragments
 from interleave_service.dashboard.responses import PageResponse, PageRoute, root_of, see

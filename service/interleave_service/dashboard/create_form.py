@@ -8,7 +8,7 @@ import msgspec
 
 from interleave.base.errors import InputError
 from interleave.crediting import RULES
-from interleave.experiment import CLICK, DAY, MIXED, Definition, End, Experiment, Metric, define
+from interleave.experiment.definition import CLICK, DAY, MIXED, Definition, End, Experiment, Metric, define
 from interleave.mixing import METHODS
 from interleave_service.dashboard import forms
 from interleave_service.dashboard.forms import Form, Parser, Reader, Step, Values, plain

@@ -11,20 +11,20 @@ from starlette.responses import Response
 
 from interleave.analysis import Question
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.render.links import TABLES
 from interleave_service.dashboard import fragments
 from interleave_service.dashboard.check_page import checklist
 from interleave_service.dashboard.page_query import ImpressionQuery, PageQuery
 from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRoute
 from interleave_service.store import StoreError
-from interleave_service.store.errors import NotFound
+from interleave_service.store.exceptions import NotFound
 from interleave_service.store.experiments import situation
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs, visible
-from interleave_service.web.errors import status_of
-from interleave_service.web.exports import ExportQuery, download
+from interleave_service.web.export_download import ExportQuery, download
 from interleave_service.web.state import RunningService, Service
+from interleave_service.web.statuses import status_of
 from interleave_service.worker import jobs
 from interleave_service.worker.stored_reports import StoredReport
 

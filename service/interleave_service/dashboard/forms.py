@@ -11,7 +11,7 @@ from msgspec import Struct, inspect
 from starlette.requests import Request
 
 from interleave.base.errors import InputError
-from interleave.changes import NAME_RULE
+from interleave.experiment.changes import NAME_RULE
 from interleave_service.dashboard.rendering import TIME_UNITS
 from interleave_service.web.bodies import read_bytes
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from interleave.crediting import RULES
-from interleave.log.export_layout import Format, What
+from interleave.records.export_layout import Format, What
 from interleave.render.links import Links
-from interleave.render.side import View
+from interleave.results.side import View
 from interleave_service.dashboard.rendering import render
 from interleave_service.worker import jobs
 from interleave_service.worker.newest import Newest
@@ -60,9 +60,9 @@ def all_events(settings: JobSettings, name: str, folder: Path, what: What, forma
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from interleave.log.columns import SCHEMAS
-    from interleave.log.export import write_tables
-    from interleave.log.folders import Folder
+    from interleave.records.arrow_tables import SCHEMAS
+    from interleave.records.export_writing import write_tables
+    from interleave.records.folders import Folder
 
     parts = folder.with_name("parts")
     kinds: list[What] = ["events", "site_events"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, get_args
 
-from interleave.experiment import Experiment, State
+from interleave.experiment.definition import Experiment, State
 
 ORDERS: dict[str, Callable[[Experiment], Any]] = {
     "running first": lambda each: (get_args(State).index(each.state), -each.created),

@@ -10,19 +10,19 @@ from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from interleave import changes
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
+from interleave.experiment import changes
+from interleave.experiment.definition import Experiment
 from interleave_service.dashboard import change_forms, create_form
 from interleave_service.dashboard.forms import Form, FormError, read_form, sentence
 from interleave_service.dashboard.responses import PageResponse, PageRoute, see
-from interleave_service.store import StoreError, exclusions, experiments
-from interleave_service.store.errors import LayerFull, NameTaken, NotFound
+from interleave_service.store import StoreError, excluding, experiments
+from interleave_service.store.exceptions import LayerFull, NameTaken, NotFound
 from interleave_service.store.experiments import UploadKind
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs
-from interleave_service.web.errors import refuse
 from interleave_service.web.state import RunningService, Service
+from interleave_service.web.statuses import refuse
 
 DOUBLE_CLICK = 5.0  # seconds within which the same form again leads to the experiment that it has just made
 
@@ -139,10 +139,10 @@ async def exclude(name: str, request: Request, service: RunningService) -> Respo
     form, experiment = await read_form(request, verbatim=["unit"]), await service.experiment(name)
     if "undo" in form:
         with suppress(NotFound):  # undone already
-            await service.edit(exclusions.undo, name, form["undo"])
+            await service.edit(excluding.undo, name, form["undo"])
     else:
         try:
-            await service.edit(exclusions.record, name, change_forms.exclusion_of(form), form.get("id"))
+            await service.edit(excluding.record, name, change_forms.exclusion_of(form), form.get("id"))
         except (InputError, StoreError) as error:
             return form_page(request, "exclusion.html", form, error, experiment=experiment)
     return see(request, f"/experiments/{name}")

@@ -5,9 +5,9 @@ import math
 import msgspec
 from msgspec import Struct
 
-from interleave.experiment import Experiment
-from interleave.render.side import headline_side
+from interleave.experiment.definition import Experiment
 from interleave.results.progress import Progress
+from interleave.results.side import headline_side
 from interleave_service.worker.privacy import without_units
 from interleave_service.worker.stored_reports import StoredReport
 

@@ -6,11 +6,11 @@ from starlette.requests import Request
 
 from interleave.analysis import Question
 from interleave.render.links import IMPRESSION_ROWS, MOST_IMPRESSIONS, MOST_SEGMENTS, ROWS, Links
-from interleave.render.side import View
+from interleave.results.side import View
 from interleave_service.dashboard.responses import root_of
 from interleave_service.web.access import is_admin
-from interleave_service.web.errors import Forbidden
-from interleave_service.web.queries import QueryLabel, ReportQuery
+from interleave_service.web.query_strings import QueryLabel, ReportQuery
+from interleave_service.web.statuses import Forbidden
 
 
 class PageQuery(ReportQuery, extra="ignore"):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from interleave.base import limits
 from interleave.crediting import RULES
-from interleave.experiment import TESTER
+from interleave.experiment.definition import TESTER
 from interleave.mixing import METHODS
 from interleave.render.addresses import url
-from interleave.render.experiments import definition, serving
+from interleave.render.experiment_text import definition, serving
 from interleave.render.templating import environment, report_css
 from interleave_service.store.experiments import situation
 

@@ -16,7 +16,7 @@ from interleave.render.addresses import url
 from interleave_service.dashboard.rendering import render
 from interleave_service.store.keys import Role
 from interleave_service.store.sessions import COOKIE
-from interleave_service.web.errors import REFUSALS, refuse
+from interleave_service.web.statuses import REFUSALS, refuse
 
 HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "

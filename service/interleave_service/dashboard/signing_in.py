@@ -9,11 +9,11 @@ from starlette.responses import RedirectResponse, Response
 from interleave_service.dashboard.forms import read_form, sentence
 from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRoute, root_of, see
 from interleave_service.store import sessions
-from interleave_service.store.errors import Unauthorized
+from interleave_service.store.exceptions import Unauthorized
 from interleave_service.store.keys import Role, digest
 from interleave_service.web.access import needs, role_of_key
-from interleave_service.web.errors import Forbidden
 from interleave_service.web.state import RunningService
+from interleave_service.web.statuses import Forbidden
 
 router = APIRouter(route_class=PageRoute)
 

@@ -6,10 +6,10 @@ from hashlib import sha256
 
 from markupsafe import Markup
 
-from interleave.render.asked import question_text
 from interleave.render.html import results_html
-from interleave.render.side import USUAL, View
+from interleave.render.question_text import question_text
 from interleave.results.report import Report
+from interleave.results.side import USUAL, View
 from interleave_service.dashboard.rendering import render, static
 
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from interleave import changes
 from interleave.base.errors import InputError
-from interleave.experiment import Definition
-from interleave.protocol import Outcome
+from interleave.experiment import changes
+from interleave.experiment.definition import Definition
+from interleave.protocol.messages import Outcome
 from interleave_service.store import Store, experiments
-from interleave_service.store.errors import Conflict
+from interleave_service.store.exceptions import Conflict
 from interleave_service.store.experiments import LISTING, Listing
 
 

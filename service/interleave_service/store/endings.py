@@ -2,8 +2,8 @@
 
 import time
 
-from interleave.experiment import Experiment
-from interleave_service.store.errors import Conflict
+from interleave.experiment.definition import Experiment
+from interleave_service.store.exceptions import Conflict
 
 
 def note_state(experiment: Experiment, state: str) -> None:

@@ -8,15 +8,15 @@ from typing import Any, Literal
 import zstandard
 from msgspec import Struct
 
-from interleave import changes
-from interleave import experiment as definitions
 from interleave.crediting.fairness import require_unbiased
-from interleave.experiment import Definition, Experiment
-from interleave.records import KINDS, SITE_KINDS
+from interleave.experiment import changes
+from interleave.experiment import definition as definitions
+from interleave.experiment.definition import Definition, Experiment
+from interleave.records.record_types import KINDS, SITE_KINDS
 from interleave_service.store import Store
 from interleave_service.store.documents import Document
 from interleave_service.store.endings import ended_note, note_state
-from interleave_service.store.errors import Conflict, LayerFull, NameTaken, NotFound
+from interleave_service.store.exceptions import Conflict, LayerFull, NameTaken, NotFound
 from interleave_service.store.rollouts import note_rollout
 
 UploadKind = Literal["judgments", "catalog"]

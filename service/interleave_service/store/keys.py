@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from interleave_service.store import Store
 from interleave_service.store.documents import Document
-from interleave_service.store.errors import NotFound
+from interleave_service.store.exceptions import NotFound
 
 
 class Role(StrEnum):

@@ -3,9 +3,9 @@
 import time
 
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment, RolloutChange
+from interleave.experiment.definition import Experiment, RolloutChange
 from interleave_service.store.endings import ended_note
-from interleave_service.store.errors import Conflict
+from interleave_service.store.exceptions import Conflict
 
 MOST_CHANGES = 100  # every client fetches them
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from interleave_service.store import Store
 from interleave_service.store.documents import Document
-from interleave_service.store.errors import Unauthorized
+from interleave_service.store.exceptions import Unauthorized
 from interleave_service.store.keys import digest
 
 COOKIE = "interleave_session"

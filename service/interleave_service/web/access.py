@@ -12,10 +12,10 @@ from starlette.requests import Request
 
 from interleave_service.settings import is_loopback
 from interleave_service.store import sessions
-from interleave_service.store.errors import Unauthorized
+from interleave_service.store.exceptions import Unauthorized
 from interleave_service.store.keys import Role, digest
-from interleave_service.web.errors import Forbidden
 from interleave_service.web.state import RunningService, Service
+from interleave_service.web.statuses import Forbidden
 from interleave_service.worker.privacy import without_units
 
 _UNLISTED = "the request comes from another site's page; allow its origin with --cors-origin"

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave_service.web.errors import Malformed, TooLarge
+from interleave_service.web.statuses import Malformed, TooLarge
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from starlette.requests import Request
 
-from interleave_service.web.errors import TooFast
+from interleave_service.web.statuses import TooFast
 
 PROXY_FACTOR = 20
 _PRIVATE = [

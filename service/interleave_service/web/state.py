@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from fastapi import Depends, Request
 
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
 from interleave.results.check import Check
 from interleave_service.settings import Settings, is_loopback
 from interleave_service.store import Store, StoreError

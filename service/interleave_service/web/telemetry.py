@@ -6,7 +6,7 @@ from itertools import product
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 
-from interleave.records import KINDS
+from interleave.records.record_types import KINDS
 
 PAGES = Counter("interleave_pages", "Pages served by /mix", ["experiment", "reason"])
 RECORDS = Counter("interleave_records", "Records sent in batches", ["kind", "outcome"])

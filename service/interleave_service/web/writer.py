@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
-from interleave.log import batches
+from interleave.records import batches
 from interleave_service.store import Store, StoreError
 from interleave_service.web import telemetry
 

@@ -13,9 +13,9 @@ import zstandard
 from msgspec.structs import replace
 from pyarrow import fs
 
-from interleave.analysis.files import checksum
+from interleave.analysis.parquet_files import checksum
 from interleave.base.errors import InputError
-from interleave.log.folders import UNFINISHED, Folder
+from interleave.records.folders import UNFINISHED, Folder
 from interleave_service.store import Store, StoreError
 from interleave_service.worker.archive_files import (
     MANIFEST,

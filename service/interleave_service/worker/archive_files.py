@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 import zstandard
 from msgspec import Struct
 
-from interleave.analysis.files import checksum
-from interleave.log import columns
-from interleave.log.folders import Folder
+from interleave.analysis.parquet_files import checksum
+from interleave.records import arrow_tables
+from interleave.records.folders import Folder
 from interleave_service.store import Cursor, StoreError
 from interleave_service.store.documents import unwrap, wrap
 
@@ -65,7 +65,7 @@ class Manifest(Struct):
 
 
 def to_parquet(table: pa.Table, label: FileLabel) -> bytes:
-    return columns.to_parquet(table.replace_schema_metadata({_LABEL: msgspec.json.encode(label)}))
+    return arrow_tables.to_parquet(table.replace_schema_metadata({_LABEL: msgspec.json.encode(label)}))
 
 
 def describe(content: bytes) -> tuple[FileLabel, int] | None:

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from interleave.experiment import CLICK, MIXED, Experiment
-from interleave.log.refusals import ALIAS, remedy
-from interleave.records import Alias, Drops, Event, Impression
-from interleave.render.figures import counted, exact_moment
+from interleave.experiment.definition import CLICK, MIXED, Experiment
+from interleave.records.record_types import Alias, Drops, Event, Impression
+from interleave.records.refusals import ALIAS, remedy
 from interleave.results.check import Check, CheckCounts, Step, StepName, Wrong
+from interleave.wording.figures import counted, exact_moment
 from interleave_service.store import Store
 from interleave_service.store.experiments import Log
 from interleave_service.worker.newest import Newest, Tail

@@ -13,17 +13,17 @@ import pyarrow.parquet as pq
 import zstandard
 from scipy.sparse import coo_array, csgraph
 
-from interleave.analysis.files import DamagedFile
-from interleave.log import batches, columns
-from interleave.records import KINDS, Impression
-from interleave_service.store import exclusions
+from interleave.analysis.parquet_files import DamagedFile
+from interleave.records import arrow_tables, batches
+from interleave.records.record_types import KINDS, Impression
+from interleave_service.store import excluding
 from interleave_service.store.documents import Document
 from interleave_service.store.experiments import LISTING, Listing, Log
 from interleave_service.worker import webhook
 from interleave_service.worker.archive import Archive
 from interleave_service.worker.archive_files import FileLabel, read_file, to_parquet
 from interleave_service.worker.housekeeping import purge, sweep
-from interleave_service.worker.log_files import Part, cached_parts, files_of, list_parts, mending, rewritten
+from interleave_service.worker.log_files import CachedFile, cached_parts, files_of, list_parts, mending, rewritten
 from interleave_service.worker.storage import Storage
 from interleave_service.worker.stored_reports import report_document
 
@@ -51,7 +51,7 @@ class Match:
     def others_in(self, kind: str, parquet: bytes) -> pa.Table | None:
         """The file's other records, or None if it has none of these."""
         rows = self.rows(_columns(parquet, self.fields))
-        return columns.from_parquet(kind, parquet).filter(pc.invert(rows)) if pc.any(rows).as_py() else None
+        return arrow_tables.from_parquet(kind, parquet).filter(pc.invert(rows)) if pc.any(rows).as_py() else None
 
 
 def erase(storage: Storage, unit: str) -> tuple[int, list[str]]:
@@ -89,7 +89,7 @@ def erase(storage: Storage, unit: str) -> tuple[int, list[str]]:
 
 
 def _note_erasure(listing: Listing, units: set[str]) -> int:
-    exclusions.forget_units(listing, units)
+    excluding.forget_units(listing, units)
     listing.erasures += 1
     return listing.erasures
 
@@ -107,9 +107,9 @@ def _read(storage: Storage, log: Log, erasures: int, match: Match | None = None)
 
     def attempt() -> pa.Table:
         contents = (file.content() for file in files_of(storage, log, erasures))
-        empty = columns.SCHEMAS[log.kind].empty_table()
+        empty = arrow_tables.SCHEMAS[log.kind].empty_table()
         if match is None:
-            return pa.concat_tables([empty, *(columns.from_parquet(log.kind, each) for each in contents)])
+            return pa.concat_tables([empty, *(arrow_tables.from_parquet(log.kind, each) for each in contents)])
         tables = (_columns(each, ["id", "search_id", *match.fields]) for each in contents)
         found = [row for table in tables for row in table.filter(match.rows(table)).to_pylist()]
         return pa.Table.from_pylist(found, empty.select(["id", "search_id"]).schema)
@@ -140,7 +140,7 @@ def _steps(storage: Storage, logs: Mapping[str, Log], erasures: int, units: set[
     yield logs["aliases"], Match(guest=units, account=units)
 
 
-def _cleaned_parts(storage: Storage, log: Log, erasures: int, match: Match) -> list[Part]:
+def _cleaned_parts(storage: Storage, log: Log, erasures: int, match: Match) -> list[CachedFile]:
     """The log's cached files without these records, as far as they are sound."""
     parts = []
     with suppress(DamagedFile):

@@ -10,10 +10,10 @@ from itertools import takewhile
 import pyarrow as pa
 import zstandard
 
-from interleave.analysis.files import DamagedFile
+from interleave.analysis.parquet_files import DamagedFile
 from interleave.base.errors import InputError
-from interleave.experiment import DAY
-from interleave.log import columns
+from interleave.experiment.definition import DAY
+from interleave.records import arrow_tables
 from interleave_service.store import StoreError, experiments
 from interleave_service.store.experiments import LISTING, Log
 from interleave_service.worker.archive import Archive
@@ -25,10 +25,10 @@ from interleave_service.worker.archive_files import (
     read_file,
     to_parquet,
 )
+from interleave_service.worker.chunks import Chunk, chunks, next_few
 from interleave_service.worker.log_files import cached_parts, has_backlog, parts_document
 from interleave_service.worker.storage import Storage
 from interleave_service.worker.stored_reports import report_document
-from interleave_service.worker.stretches import Stretch, next_few, stretches
 
 # A report that is under way may still read files that were merged since, and writes to scratch.
 CACHE_GRACE = 600.0
@@ -61,11 +61,11 @@ def move_backlog(storage: Storage, log: Log) -> None:
 
 
 def _move(storage: Storage, archive: Archive, log: Log, deadline: float, wait: float = math.inf) -> int:
-    def ready(stretch: Stretch) -> bool:
-        return stretch.full or stretch.entries[0].stored <= deadline
+    def ready(chunk: Chunk) -> bool:
+        return chunk.full or chunk.entries[0].stored <= deadline
 
-    def waiting() -> Iterator[Stretch]:
-        return takewhile(ready, stretches(storage.store.read(log.name, {})))
+    def waiting() -> Iterator[Chunk]:
+        return takewhile(ready, chunks(storage.store.read(log.name, {})))
 
     moved = 0
     while next(waiting(), None):
@@ -81,42 +81,42 @@ def _move(storage: Storage, archive: Archive, log: Log, deadline: float, wait: f
             ]
             parsed = [_parsed_already(storage, log, few[0]), *(([], each.batches) for each in few[1:])]
             done = storage.run(partial(_convert, log), list(zip(parsed, labels)))
-            for content, label, stretch in zip(done, labels, few):
+            for content, label, chunk in zip(done, labels, few):
                 moved += archive.add(log.name, label.name, content).records
-                storage.store.delete(log.name, stretch.entries)
+                storage.store.delete(log.name, chunk.entries)
         if not few[-1].full:
             break
     return moved
 
 
-def _finish_trimming(storage: Storage, archive: Archive, log: Log, stretch: Stretch) -> bool:
+def _finish_trimming(storage: Storage, archive: Archive, log: Log, chunk: Chunk) -> bool:
     """After a crash the newest file's entries may still be in the store. Where that is not certain, they are archived
     twice, and count once."""
     for file in archive.files(log.name)[-1:]:
-        if stretch.entries[0].stored <= file.newest and (described := describe(read_file(archive.folder, file))):
-            covered = stretch.up_to(described[0].cursor)
+        if chunk.entries[0].stored <= file.newest and (described := describe(read_file(archive.folder, file))):
+            covered = chunk.up_to(described[0].cursor)
             if covered.cursor == described[0].cursor and _count(covered.batches) == file.records:
                 storage.store.delete(log.name, covered.entries)
                 return True
     return False
 
 
-def _parsed_already(storage: Storage, log: Log, stretch: Stretch) -> tuple[list[bytes], list[bytes]]:
-    """The cached files that hold the stretch's first entries, and the batches of its other entries."""
+def _parsed_already(storage: Storage, log: Log, chunk: Chunk) -> tuple[list[bytes], list[bytes]]:
+    """The cached files that hold the chunk's first entries, and the batches of its other entries."""
     parts = cached_parts(storage, log, LISTING.read(storage.store).erasures, storage.files(log))
     while parts:
-        covered = stretch.up_to(parts[-1].cursor)
+        covered = chunk.up_to(parts[-1].cursor)
         if covered.cursor == parts[-1].cursor and _count(covered.batches) == sum(part.records for part in parts):
             with suppress(DamagedFile):
-                others = [each.batch for each in stretch.entries if each.place > covered.cursor.get(each.shard, (0, 0))]
+                others = [each.batch for each in chunk.entries if each.place > covered.cursor.get(each.shard, (0, 0))]
                 return [part.file(storage).content() for part in parts], others
         parts.pop()
-    return [], stretch.batches
+    return [], chunk.batches
 
 
 def _convert(log: Log, task: tuple[tuple[list[bytes], list[bytes]], FileLabel]) -> bytes:
     (files, batches), label = task
-    tables = [*(columns.from_parquet(log.kind, each) for each in files), columns.decode(log.kind, batches)]
+    tables = [*(arrow_tables.from_parquet(log.kind, each) for each in files), arrow_tables.decode(log.kind, batches)]
     return to_parquet(pa.concat_tables(tables), label)
 
 

@@ -12,14 +12,14 @@ import msgspec
 from interleave.analysis import Question
 from interleave.base import limits
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.log.export_layout import Format, What
+from interleave.experiment.definition import Experiment
+from interleave.records.export_layout import Format, What
 from interleave_service.store import Store, StoreError, experiments, open_store
-from interleave_service.store.errors import NotFound
+from interleave_service.store.exceptions import NotFound
 from interleave_service.store.experiments import LISTING
 from interleave_service.worker.lease import Lease
 from interleave_service.worker.pool import JobSettings
-from interleave_service.worker.schedule import move_schedule
+from interleave_service.worker.rescheduling import move_schedule
 from interleave_service.worker.stored_reports import Inputs, StoredReport, report_document
 
 if TYPE_CHECKING:
@@ -45,14 +45,14 @@ def answer(settings: JobSettings, name: str, question: Question, stored: StoredR
 
 def click_judgments(settings: JobSettings, name: str, question: Question, format: str) -> tuple[bytes, str]:
     """With the ending of the file's name."""
-    from interleave.render.judgment_files import ENDINGS, WRITERS
+    from interleave.analysis.judgment_files import ENDINGS, WRITERS
 
     learned = open_reports(settings).learn(name, question)
     return (msgspec.json.encode(learned), "") if format == "json" else (WRITERS[format](learned), ENDINGS[format])
 
 
 def export(settings: JobSettings, name: str, folder: Path, what: What, format: Format) -> list[str]:
-    from interleave.log.folders import Folder
+    from interleave.records.folders import Folder
 
     return open_reports(settings).export(name, Folder.at(folder), what, format)
 

@@ -40,7 +40,7 @@ def remove_facts(store: Store, cache: Path | None, archive: str | None) -> None:
     if cache:
         shutil.rmtree(cache.with_name(f"{cache.name.removesuffix('cache')}facts"), ignore_errors=True)
     if archive:
-        from interleave.log.folders import Folder
+        from interleave.records.folders import Folder
 
         (Folder.at(archive) / "facts").clear()
     with suppress(StoreError):

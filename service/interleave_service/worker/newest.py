@@ -7,7 +7,7 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from interleave.records import KINDS
+from interleave.records.record_types import KINDS
 from interleave_service.store import Store
 from interleave_service.store.experiments import Log
 from interleave_service.worker.archive_place import ARCHIVE_PLACE
@@ -82,7 +82,7 @@ class Newest(Struct, frozen=True):
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        from interleave.log import columns
+        from interleave.records import arrow_tables
         from interleave_service.worker.archive import open_archive
         from interleave_service.worker.archive_files import read_file
 
@@ -90,7 +90,7 @@ class Newest(Struct, frozen=True):
         assert archive is not None
         files = [file for file in archive.listed(log.name) if file.newest >= self.since]
         for file in reversed(files[-MOST_FILES:]):
-            table = columns.from_parquet(log.kind, read_file(archive.folder, file))
+            table = arrow_tables.from_parquet(log.kind, read_file(archive.folder, file))
             if self.since:  # a file knows no time of arrival but that of its last record
                 table = table.filter(table["time"].to_numpy() >= self.since)
             if len(table := table.slice(max(0, len(table) + tail.count - self.most))):
@@ -98,7 +98,7 @@ class Newest(Struct, frozen=True):
                 for field, values in (("id", self.ids), ("search_id", self.search_ids)):
                     if values:
                         kept |= pc.is_in(table[field], pa.array(values, pa.string())).to_numpy()
-                tail.records += reversed(columns.to_records(log.kind, table.filter(kept)))
+                tail.records += reversed(arrow_tables.to_records(log.kind, table.filter(kept)))
                 tail.count, tail.start = tail.count + len(table), table["time"][0].as_py()
             if tail.count == self.most:
                 return False

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from interleave.base.errors import InputError
-from interleave.experiment import Experiment
-from interleave.records import Event, Impression
+from interleave.experiment.definition import Experiment
+from interleave.records.record_types import Event, Impression
 from interleave_service.store import Store, experiments
 from interleave_service.store.experiments import LISTING, Log
 from interleave_service.worker import jobs

@@ -7,17 +7,17 @@ from contextlib import suppress
 from secrets import token_hex
 from typing import Any
 
-from interleave.changes import Patch
-from interleave.experiment import Experiment
-from interleave.records import KINDS, SITE_KINDS
-from interleave.render.direction import judged
+from interleave.experiment.changes import Patch
+from interleave.experiment.definition import Experiment
+from interleave.records.record_types import KINDS, SITE_KINDS
+from interleave.wording.direction import judged
 from interleave_service.settings import Settings
 from interleave_service.store import Store, StoreError, experiments
-from interleave_service.store.errors import NotFound
+from interleave_service.store.exceptions import NotFound
 from interleave_service.store.experiments import LISTING, Listing, log_name
 from interleave_service.worker import jobs, webhook
 from interleave_service.worker.pool import JobPool
-from interleave_service.worker.schedule import move_schedule
+from interleave_service.worker.rescheduling import move_schedule
 from interleave_service.worker.stored_reports import StoredReport, report_document
 
 FAILURE_RATE_TO_PAUSE = 0.2

@@ -12,18 +12,18 @@ from msgspec import Raw
 from interleave.analysis import Question, Report
 from interleave.analysis.engine import PLAIN, analysis_of, kept_analysis
 from interleave.analysis.exports import export
-from interleave.analysis.files import DamagedFile, ParquetLog, checksum
 from interleave.analysis.inspection import Inspection, inspect
+from interleave.analysis.parquet_files import DamagedFile, ParquetLog, checksum
 from interleave.analysis.steps.setup import beyond_clicks
 from interleave.analysis.uploads import Upload, read_upload, report_with_uploads
 from interleave.base.release import RELEASE
-from interleave.experiment import DAY, Experiment
-from interleave.log.export_layout import Format, What
-from interleave.log.folders import Folder
-from interleave.records import KINDS, SITE_KINDS
+from interleave.experiment.definition import DAY, Experiment
+from interleave.records.export_layout import Format, What
+from interleave.records.folders import Folder
+from interleave.records.record_types import KINDS, SITE_KINDS
 from interleave.results.learned import Learned
 from interleave_service.store import Store, StoreError, experiments
-from interleave_service.store.errors import NotFound
+from interleave_service.store.exceptions import NotFound
 from interleave_service.store.experiments import LISTING, Listing, Log
 from interleave_service.worker.housekeeping import move_backlog, sweep
 from interleave_service.worker.log_files import ATTEMPTS, digest, files_of, mending

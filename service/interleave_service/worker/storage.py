@@ -9,8 +9,8 @@ from socket import gethostname
 from typing import Any
 
 from interleave.analysis.cluster import ClusterError, Run, runner
-from interleave.experiment import Experiment
-from interleave.log.folders import Folder
+from interleave.experiment.definition import Experiment
+from interleave.records.folders import Folder
 from interleave_service.store import Store, StoreError
 from interleave_service.store.experiments import Log
 from interleave_service.worker.archive import LOCK, open_archive

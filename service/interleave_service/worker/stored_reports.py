@@ -5,8 +5,8 @@ import time
 import msgspec
 from msgspec import Raw, Struct
 
-from interleave.exclusions import Exclusion
-from interleave.experiment import Experiment
+from interleave.experiment.definition import Experiment
+from interleave.experiment.exclusions import Exclusion
 from interleave_service.store.documents import Document
 
 QUICK = 0.5  # CPU seconds; a report that costs less never rests

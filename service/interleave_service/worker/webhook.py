@@ -21,8 +21,8 @@ import msgspec
 from msgspec.structs import replace
 
 from interleave.base.errors import InputError
-from interleave.experiment import DAY, Experiment
-from interleave.transport import proxy_for
+from interleave.experiment.definition import DAY, Experiment
+from interleave.protocol.transport import proxy_for
 from interleave_service.settings import webhook_key
 from interleave_service.store import Store
 from interleave_service.store.documents import Document

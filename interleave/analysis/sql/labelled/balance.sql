@@ -17,8 +17,8 @@ shown AS NOT MATERIALIZED (
         {% if "query" in filters %} AND query = $query {% endif %}
         {% if "since" in filters %} AND time >= $since {% endif %}
         {% if "until" in filters %} AND time < $until {% endif %}
-        {% for key in asked_keys %} AND coalesce(context_{{ key }}, '') = $value_{{ key }} {% endfor %}
-        AS is_asked
+        {% for key in selected_keys %} AND coalesce(context_{{ key }}, '') = $value_{{ key }} {% endfor %}
+        AS is_selected
     FROM pages JOIN sided USING (labels, named)
 ),
 
@@ -27,7 +27,7 @@ votes AS (
     SELECT a, b, position, sum(1 - for_b) AS for_a, sum(for_b) AS for_b
     FROM (
         SELECT a, b, abs(slot) AS position, avg((slot > 0)::INTEGER) AS for_b
-        FROM (SELECT unit, a, b, unnest(slots) AS slot FROM shown WHERE is_asked)
+        FROM (SELECT unit, a, b, unnest(slots) AS slot FROM shown WHERE is_selected)
         GROUP BY unit, a, b, position
     )
     GROUP BY a, b, position
@@ -39,7 +39,7 @@ blind AS (
         a, b,
         [count_if(total > 0), sum(for_b), sum(total), sum(for_b ** 2), sum(for_b * total), sum(total ** 2)] AS sums
     FROM (
-        SELECT a, b, avg(if(is_asked, greatest(credit, 0), 0)) AS for_b, avg(if(is_asked, abs(credit), 0)) AS total
+        SELECT a, b, avg(if(is_selected, greatest(credit, 0), 0)) AS for_b, avg(if(is_selected, abs(credit), 0)) AS total
         FROM shown
         GROUP BY unit, a, b
     )

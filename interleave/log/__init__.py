@@ -1,1 +1,0 @@
-"""The log: batches of records, their columns, and the files that hold them."""
