@@ -46,13 +46,13 @@ nav:
   - Operate:
       - operations.md
       - stores.md
-      - performance.md
+      - evidence/performance.md
       - changelog.md
   - Look up:
       - reference.md
       - files.md
       - hashing.md
-      - calibration.md
+      - evidence/calibration.md
       - studies.md
       - architecture.md
 

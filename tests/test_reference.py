@@ -60,6 +60,7 @@ def test_broken_links_fail_the_build(tmp_path):
     for name in ("mkdocs.yml", "docs/repository_links.py", "docs/bound_methods.py"):
         shutil.copy(ROOT / name, tmp_path / name)
     for page in PAGES:
+        (tmp_path / page.relative_to(ROOT)).parent.mkdir(exist_ok=True)
         (tmp_path / page.relative_to(ROOT)).write_text("# Title\n")
     (tmp_path / "README.md").write_text("[a](docs/no-page.md) [b](docs/api.md#no-anchor) [c](no-file.py)")
     result = build(tmp_path, tmp_path / "site")

@@ -1,4 +1,4 @@
-"""Watched experiments between equal rankers, with a fixed seed. docs/calibration.md has the full study."""
+"""Watched experiments between equal rankers, with a fixed seed. docs/evidence/calibration.md has the full study."""
 
 from functools import partial
 
