@@ -6,10 +6,10 @@ import msgspec
 
 from interleave.analysis import Question, compacted, concerning, inspect, report_on, unit_credits
 from interleave.analysis.plain_tables import plain_tables
-from interleave.experiment.definition import Experiment
+from interleave.experiment import Experiment
+from interleave.log.columns import from_records
 from interleave.metrics import read_catalog
-from interleave.records.arrow_tables import from_records
-from interleave.records.record_types import KINDS, SITE_KINDS
+from interleave.records import KINDS, SITE_KINDS
 
 for line in sys.stdin:
     case = msgspec.json.decode(line)
