@@ -33,5 +33,5 @@ def test_the_list_of_commands_loads_none_of_them():
     command = [sys.executable, "-X", "importtime", "-m", "interleave_service", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"interleave", "pydantic", "fastapi", "httpx", "rich"}
+    assert "typer" in imported and not imported & {"numpy", "pydantic", "fastapi", "httpx", "rich"}
     assert all(name in result.stdout for name in COMMANDS)

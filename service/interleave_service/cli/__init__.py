@@ -1,41 +1,42 @@
 """The `interleave` command. A command's module is imported only when it is called, so `--help` is quick."""
 
-import atexit
-import gc
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-# Each has a module of its name, with a function of its name or, for a group of commands, an `app`.
+from interleave.base.errors import InputError
+from interleave_service.cli.options import with_plugins
+
+# Where each command is, as a function or a group of commands, and its summary.
 COMMANDS = {
-    "demo": "Watch simulated users take an experiment to its verdict.",
-    "serve": "Run the HTTP service and the dashboard.",
-    "apply": "Create or update the experiments of a TOML file.",
-    "list": "List the experiments.",
-    "show": "Print an experiment's state and definition.",
-    "check": "See whether the newest pages and clicks fit together.",
-    "pause": "Serve an experiment's control for now.",
-    "resume": "Start a paused experiment, or mix its pages again.",
-    "rollout": "Stop an experiment and serve one of its rankers, or take that back.",
-    "delete": "Delete an experiment and its log.",
-    "report": "Print an experiment's verdict and what stands behind it.",
-    "export": "Write an experiment's records and credit per unit to files.",
-    "exclude": "Leave a span or a unit out of the verdict, or undo that.",
-    "analyze": "Print the report from an export or a team-labelled log.",
-    "import-events": "Send the events in an analytics pipeline's files.",
-    "import-ubi": "Send the clicks in a User Behavior Insights file.",
-    "archive": "Move the log to Parquet now.",
-    "keys": "Create, list and revoke access keys.",
-    "webhook": "See how the webhook's deliveries fare, or enable it again.",
-    "audit": "Check methods and credit rules for bias, exactly.",
-    "evaluate": "Score runs against judgments, and test their differences.",
-    "judgments": "Learn position bias and judgments from an experiment's clicks.",
-    "simulate": "Run an experiment on simulated clicks, and print its report.",
-    "plan": "Forecast the winner, and the traffic that a verdict takes.",
-    "forecast": "Forecast a result's lift from past A/B tests.",
+    "demo": ("demo:demo", "Watch simulated users take an experiment to its verdict."),
+    "serve": ("serving:serve", "Run the HTTP service and the dashboard."),
+    "apply": ("experiments:apply", "Create or update the experiments of a TOML file."),
+    "list": ("experiments:list_experiments", "List the experiments."),
+    "show": ("experiments:show_experiment", "Print an experiment's state and definition."),
+    "check": ("experiments:check", "See whether the newest pages and clicks fit together."),
+    "pause": ("experiments:pause", "Serve an experiment's control for now."),
+    "resume": ("experiments:resume", "Start a paused experiment, or mix its pages again."),
+    "rollout": ("experiments:rollout", "Stop an experiment and serve one of its rankers, or take that back."),
+    "delete": ("experiments:delete", "Delete an experiment and its log."),
+    "report": ("reporting:report", "Print an experiment's verdict and what stands behind it."),
+    "export": ("reporting:export", "Write an experiment's records and credit per unit to files."),
+    "exclude": ("experiments:exclude", "Leave a span or a unit out of the verdict, or undo that."),
+    "analyze": ("analyze:analyze", "Print the report from an export or a team-labelled log."),
+    "import-events": ("importing:import_events", "Send the events in an analytics pipeline's files."),
+    "import-ubi": ("importing:import_ubi", "Send the clicks in a User Behavior Insights file."),
+    "archive": ("serving:archive", "Move the log to Parquet now."),
+    "keys": ("operating:keys", "Create, list and revoke access keys."),
+    "webhook": ("operating:webhook", "See how the webhook's deliveries fare, or enable it again."),
+    "audit": ("audit:audit", "Check methods and credit rules for bias, exactly."),
+    "evaluate": ("evaluate:evaluate", "Score runs against judgments, and test their differences."),
+    "judgments": ("reporting:judgments", "Learn position bias and judgments from an experiment's clicks."),
+    "simulate": ("simulating:simulate", "Run an experiment on simulated clicks, and print its report."),
+    "plan": ("simulating:plan", "Forecast the winner, and the traffic that a verdict takes."),
+    "forecast": ("forecast:forecast", "Forecast a result's lift from past A/B tests."),
 }
 
 _WITH_PLUGINS = ("analyze", "audit", "evaluate", "export", "judgments", "plan", "report", "serve", "simulate")
@@ -57,7 +58,7 @@ class _OnDemand(TyperGroup):
     """Lists each command by its summary alone, and loads the one that is called."""
 
     def __init__(self, **attributes: Any) -> None:
-        attributes["commands"] = [TyperCommand(name, short_help=summary) for name, summary in COMMANDS.items()]
+        attributes["commands"] = [TyperCommand(name, short_help=summary) for name, (_, summary) in COMMANDS.items()]
         super().__init__(**attributes)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -67,19 +68,14 @@ class _OnDemand(TyperGroup):
 
 
 def _load(name: str) -> Any:
-    identifier = "list_experiments" if name == "list" else name.replace("-", "_")  # a module would hide the builtin
-    module = import_module(f"{__name__}.{identifier}")
-    loaded = typer.Typer(name=name, help=COMMANDS[name], no_args_is_help=True, **_PLAIN)
-    if hasattr(module, "app"):
-        for command in module.app.registered_commands:
+    place, summary = COMMANDS[name]
+    found = resolve_name(f"{__name__}.{place}")
+    loaded = typer.Typer(name=name, help=summary, no_args_is_help=True, **_PLAIN)
+    if hasattr(found, "registered_commands"):
+        for command in found.registered_commands:
             loaded.command(command.name, cls=_Command)(command.callback)
-        return typer.main.get_group(loaded)
-    function = getattr(module, identifier)
-    if name in _WITH_PLUGINS:
-        from interleave_service.cli.plugin_option import with_plugins
-
-        function = with_plugins(function)
-    loaded.command(name, cls=_Command)(function)
+    else:
+        loaded.command(name, cls=_Command)(with_plugins(found) if name in _WITH_PLUGINS else found)
     return typer.main.get_command(loaded)
 
 
@@ -95,14 +91,9 @@ def _interleave() -> None:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or the interpreter walks every module once more as it ends
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
-    except Exception as error:
-        from interleave.base.errors import InputError
-
-        if not isinstance(error, InputError | OSError):
-            raise
+    except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

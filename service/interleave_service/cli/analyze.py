@@ -8,12 +8,19 @@ from typing import Annotated
 import msgspec
 import typer
 
+from interleave.analysis.cluster import runner
+from interleave.analysis.exports import report_on_export
+from interleave.analysis.labelled.labelled_report import report_on_labelled
 from interleave.analysis.question import Question
 from interleave.base.errors import InputError
+from interleave.metrics import read_catalog, read_judgments
+from interleave.protocol.messages import SentEvent
+from interleave.readers.ubi import CLICK_ACTIONS, read_ubi
+from interleave.records.export_reading import Export, is_export
+from interleave.records.folders import Folder
 from interleave.records.record_types import Event
 from interleave_service.cli.evaluate import GradesOption
-from interleave_service.cli.import_ubi import ActionOption, FirstPositionOption
-from interleave_service.cli.options import DaskOption, JsonOption
+from interleave_service.cli.options import ActionOption, DaskOption, FirstPositionOption, JsonOption
 from interleave_service.cli.reporting import HtmlOption, show_report, with_question
 
 
@@ -60,15 +67,7 @@ def analyze(
     html: HtmlOption = None,
 ) -> None:
     """Print the report from an export or a team-labelled log, without a server."""
-    from interleave.analysis.cluster import runner
-    from interleave.analysis.exports import report_on_export
-    from interleave.metrics import read_catalog, read_judgments
-    from interleave.records.export_reading import Export, is_export
-    from interleave.records.folders import Folder
-
     if source[1:] or not is_export(source[0]):
-        from interleave.analysis.labelled.labelled_report import report_on_labelled
-
         _refuse("an export", judgments=judgments, catalog=catalog, ubi=ubi)
         with runner(dask) as run:
             result = report_on_labelled(
@@ -116,9 +115,6 @@ def _columns(given: list[str]) -> dict[str, str]:
 
 def _ubi_clicks(file: Path, actions: list[str] | None, first_position: int) -> list[Event]:
     """They get the ids that `import-ubi` gives them, so those that were also imported count once."""
-    from interleave.protocol.messages import SentEvent
-    from interleave.readers.ubi import CLICK_ACTIONS, read_ubi
-
     clicks, events = read_ubi(file, actions or CLICK_ACTIONS, first_position), []
     for cause, count in clicks.skipped.most_common():
         print(f"Skipped {count:,}: {cause}", file=sys.stderr)

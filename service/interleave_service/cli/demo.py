@@ -7,16 +7,19 @@ from contextlib import ExitStack
 from itertools import count, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import numpy as np
 import typer
 
+from interleave import Admin, Client
 from interleave.base.errors import InputError
+from interleave.render.report_text import progress_line
+from interleave.simulation import ClickModel, QuerySet, click_model, draw_clicks, generated_set, query_set
+from interleave.simulation.remote import create_in
+from interleave.simulation.running import simulated_definition
 from interleave_service.cli.options import KeyOption
-
-if TYPE_CHECKING:
-    from interleave import Client
-    from interleave.simulation import ClickModel, QuerySet
+from interleave_service.launch import ServiceProcess
 
 IMPRESSIONS = 4_000
 MOST_IMPRESSIONS = 20_000  # it goes on to here while undecided, unless the clicks are blind
@@ -43,13 +46,6 @@ def demo(
     exit_: Annotated[bool, typer.Option("--exit", help="Run at full speed, and end at the verdict.")] = False,
 ) -> None:
     """Start the service, and watch simulated users take an experiment to its verdict."""
-    from interleave import Admin, Client
-    from interleave.render.report_text import progress_line
-    from interleave.simulation import click_model, generated_set, query_set
-    from interleave.simulation.remote import create_in
-    from interleave.simulation.running import simulated_definition
-    from interleave_service.launch import ServiceProcess
-
     if (runs is None) != (qrels is None):
         raise InputError("--runs and --qrels go together")
     queries = query_set(runs, qrels) if runs else generated_set({"bm25": 1.3, "dense": 1.0})
@@ -105,10 +101,6 @@ def _looks(searches: Iterator[None], planned: int, paced: bool) -> Iterator[int]
 
 def _searches(client: "Client", name: str, queries: "QuerySet", model: "ClickModel", seed: int) -> Iterator[None]:
     """Each step is one search, made as serving code would make it. The queries take turns, so that all are served."""
-    import numpy as np
-
-    from interleave.simulation import draw_clicks
-
     rng = np.random.default_rng(seed)
     for number, query in enumerate(cycle(queries.queries)):
         unit = f"user-{rng.integers(MOST_IMPRESSIONS)}"

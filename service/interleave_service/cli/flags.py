@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from interleave_service.cli.option_groups import Command, with_options
+from interleave_service.cli.options import Command, with_options
 from interleave_service.settings import Settings, flag_of, variable_of
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from interleave.readers.past_result_files import read_past_results
+from interleave.stats import forecast as forecasting
 from interleave_service.cli.options import JsonOption
 from interleave_service.cli.output import show
 
@@ -21,8 +23,5 @@ def forecast(
     as_json: JsonOption = False,
 ) -> None:
     """Show how often interleaving agreed with A/B tests, and forecast a new result's lift."""
-    from interleave.readers.past_result_files import read_past_results
-    from interleave.stats import forecast as forecasting
-
     result = forecasting.forecast(read_past_results(past), preference, se, alpha)
     show(result, as_json)

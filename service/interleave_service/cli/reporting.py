@@ -1,18 +1,33 @@
-"""What `report` and `analyze` share: the question that they ask, and how they show the answer."""
+"""`interleave report`, `export` and `judgments`: results from a service, or straight from a store.
+
+What only a store, a folder or a file needs is imported there, so that a report from a service comes quickly.
+"""
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from msgspec.structs import asdict
 
+from interleave.admin import Admin
 from interleave.analysis.question import Question, conditions
 from interleave.base.errors import InputError
-from interleave_service.cli.option_groups import with_options
+from interleave.records.export_layout import Format, What, paths_in, require_empty
+from interleave.results.learned import Learned
+from interleave.results.report import Report
+from interleave_service.cli.options import (
+    ArchiveOption,
+    DaskOption,
+    JsonOption,
+    KeyOption,
+    NameArgument,
+    StoreOption,
+    UrlOption,
+    with_options,
+)
 from interleave_service.cli.output import show
-
-if TYPE_CHECKING:
-    from interleave.analysis import Report
+from interleave_service.cli.sources import reports_of
 
 WhereOption = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only impressions with this context. Repeat it for more.")
@@ -95,3 +110,100 @@ def show_report(result: "Report", as_json: bool, html: Path | None) -> None:
 
         html.write_text(standalone_page(result), encoding="utf-8")
     show(result, as_json, indent=None)
+
+
+@with_question
+def report(
+    question: Question,
+    name: NameArgument,
+    url: UrlOption = None,
+    key: KeyOption = None,
+    store: StoreOption = None,
+    archive: ArchiveOption = None,
+    dask: DaskOption = None,
+    as_json: JsonOption = False,
+    html: HtmlOption = None,
+) -> None:
+    """Print an experiment's verdict and what stands behind it."""
+    if store and not url:
+        with reports_of(store, archive, dask) as reports:
+            result = reports.report(name, question)
+    else:
+        with Admin(url, key) as admin:
+            result = admin.report(name, **asdict(question))
+    show_report(result, as_json, html)
+
+
+def export(
+    name: NameArgument,
+    folder: Annotated[str, typer.Argument(help="A new or empty folder, or an s3:// address.")],
+    format: Annotated[Format, typer.Option(help="The format of the files.")] = "parquet",
+    what: Annotated[What, typer.Option(help="Everything, or one table or kind of record.")] = "all",
+    url: UrlOption = None,
+    key: KeyOption = None,
+    store: StoreOption = None,
+    archive: ArchiveOption = None,
+) -> None:
+    """Write an experiment's raw records and its credit per unit to files."""
+    from interleave.records.folders import Folder
+
+    if store and not url:
+        require_empty(folder)
+        with reports_of(store, archive) as reports:
+            reports.export(name, Folder.at(folder), what, format)
+    else:
+        with Admin(url, key) as admin:
+            admin.export(name, folder, what=what, format=format)
+    print(*paths_in(folder), sep="\n")
+
+
+def judgments(
+    source: Annotated[str, typer.Argument(help="An experiment's name, or an export's folder.")],
+    out: Annotated[
+        Path | None,
+        typer.Argument(help="A .csv, .parquet, .qrels or .json file. Without one, only the curve is given."),
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="csv, parquet, qrels or opensearch, whatever the file's ending.")
+    ] = None,
+    where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    exclude_unit: ExcludeOption = None,
+    query: QueryOption = None,
+    url: UrlOption = None,
+    key: KeyOption = None,
+    store: StoreOption = None,
+    archive: ArchiveOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write judgments from an experiment's clicks, and print how much users look at each position."""
+    from interleave.analysis.judgment_files import format_of, write_judgments
+
+    if out:  # before a long log is read
+        format_of(out, format)
+        if not out.parent.is_dir():
+            raise InputError(f"there is no folder {out.parent}; create it first")
+    filters = {"where": conditions(where or (), "="), "since": since, "until": until, "query": query}
+    learned = learned_from(source, url, key, store, archive, exclude_units=exclude_unit, **filters)
+    if out:
+        write_judgments(learned, out, format)
+    told = {name: getattr(learned, name) for name in learned.__struct_fields__ if name not in ("rows", "query_counts")}
+    show(told | {"queries": len(learned.query_counts), "judgments": len(learned.rows)} if as_json else learned, as_json)
+
+
+def learned_from(
+    source: str, url: str | None, key: str | None, store: str | None, archive: str | None, **filters: Any
+) -> "Learned":
+    """No experiment's name has a slash."""
+    from interleave.records.export_reading import is_export
+
+    if is_export(source) or "/" in source:
+        from interleave.analysis.judgments import learn
+
+        return learn(source, **filters)
+    if store and not url:
+        with reports_of(store, archive) as reports:
+            return reports.learn(source, Question(**filters))
+    with Admin(url, key) as admin:
+        return admin.judgments(source, **filters)

@@ -1,17 +1,17 @@
-"""`interleave import-events`: clicks and conversions from an analytics pipeline's files."""
+"""`interleave import-events` and `import-ubi`: clicks and conversions from an analytics pipeline's files."""
 
 import sys
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from interleave.admin import Admin, event_import
 from interleave.base.errors import InputError
-from interleave_service.cli.options import KeyOption, NameArgument, UrlOption
-
-if TYPE_CHECKING:
-    from interleave.admin.event_import import Imported
+from interleave.readers.ubi import CLICK_ACTIONS, read_ubi
+from interleave_service.cli.options import ActionOption, FirstPositionOption, KeyOption, NameArgument, UrlOption
 
 _NAMED_TYPES = 8
 
@@ -36,13 +36,10 @@ def import_events(
     key: KeyOption = None,
 ) -> None:
     """Send an experiment its events from an export of Segment, Snowplow, GA4, UBI or your own. Repeats do no harm."""
-    from interleave.admin import Admin
-    from interleave.admin.event_import import import_events
-
     columns = _pairs(column, "--column takes ROLE=PATH, such as search_id=properties.search_id, once for each role")
     types = _pairs(type, '--type takes NAME=TYPE, such as "Result Clicked=click", once for each name')
     with Admin(url, key) as admin:
-        result = import_events(
+        result = event_import.import_events(
             admin,
             name,
             file,
@@ -75,7 +72,7 @@ class _Progress:
             print(message, file=sys.stderr)
 
 
-def _summary(result: "Imported") -> Iterator[str]:
+def _summary(result: event_import.Imported) -> Iterator[str]:
     joined, passed = result.joined.total(), result.other_types.total() + result.passed_over.total()
     yield f"Read {joined + passed:,} events: joined {joined:,}, passed over {passed:,}."
     if joined:
@@ -102,3 +99,23 @@ def _summary(result: "Imported") -> Iterator[str]:
         yield f"  {others.total():,} of types that the experiment does not measure: {', '.join(named)}{more}"
     if not joined:
         yield 'Name your clicks with --type "NAME=click", and their fields with --column, as in search_id=PATH.'
+
+
+def import_ubi(
+    name: NameArgument,
+    file: Annotated[Path, typer.Argument(help="UBI events: JSON Lines, in bulk form or not, or a JSON array.")],
+    action: ActionOption = None,
+    first_position: FirstPositionOption = 1,
+    url: UrlOption = None,
+    key: KeyOption = None,
+) -> None:
+    """Send the clicks in a User Behavior Insights file to an experiment. Sending a file twice does no harm."""
+    clicks = read_ubi(file, action or CLICK_ACTIONS, first_position)
+    with Admin(url, key) as admin:
+        receipt = admin.send(name, "events", clicks.events)
+    for rejected in receipt.rejected:
+        print(f"{clicks.places[rejected.index]}: {rejected.cause}", file=sys.stderr)
+    print(f"Imported {receipt.accepted:,} clicks.")
+    for cause, count in clicks.skipped.most_common():
+        print(f"Skipped {count:,}: {cause}")
+    raise typer.Exit(0 if 0 < receipt.accepted == len(clicks.events) else 1)

@@ -1,4 +1,4 @@
-"""`interleave keys`: create, list and revoke access keys."""
+"""`interleave keys` and `webhook`: the access keys and the deliveries, straight in the store."""
 
 import sys
 from contextlib import closing
@@ -11,11 +11,12 @@ from interleave_service.cli.flags import with_settings
 from interleave_service.settings import Settings
 from interleave_service.store import open_store
 from interleave_service.store.keys import KEYS, Role, create_key, revoke_key
+from interleave_service.worker import webhook as deliveries
 
-app = typer.Typer()
+keys = typer.Typer()
 
 
-@app.command()
+@keys.command()
 @with_settings("store")
 def create(
     settings: Settings,
@@ -29,11 +30,9 @@ def create(
     print(f"This {kind} key has the id {key.id}. Only its hash is stored, so copy it now.", file=sys.stderr)
 
 
-@app.command("list")
+@keys.command("list")
 @with_settings("store")
-def list_keys(
-    settings: Settings,
-) -> None:
+def list_keys(settings: Settings) -> None:
     """List the keys by id."""
     with closing(open_store(settings.store, create=False)) as opened:
         for key in KEYS.read(opened).values():
@@ -42,9 +41,37 @@ def list_keys(
             print(f"{key.id}  {key.role:7}  {created:%Y-%m-%d}  {state:7}  {key.label}")
 
 
-@app.command()
+@keys.command()
 @with_settings("store")
 def revoke(settings: Settings, id: Annotated[str, typer.Argument(help="As `keys list` shows it.")]) -> None:
     """Revoke a key. Running services notice within a second."""
     with closing(open_store(settings.store, create=False)) as opened:
         revoke_key(opened, id)
+
+
+webhook = typer.Typer()
+
+
+@webhook.command()
+@with_settings("store")
+def status(settings: Settings) -> None:
+    """Say whether the webhook is disabled, and list the messages that wait."""
+    with closing(open_store(settings.store, create=False)) as opened:
+        state = deliveries.STATE.read(opened)
+    endpoint = state.endpoint
+    if endpoint.disabled:
+        print(f"Disabled: {endpoint.disabled}. `interleave webhook enable` enables it again.")
+    else:
+        print(f"Failing: {endpoint.last_failure}." if endpoint.last_failure else "No failure.")
+    for message in state.waiting.values():
+        due = max(datetime.fromtimestamp(max(message.due, endpoint.not_before), UTC), datetime.now(UTC))
+        when = "held" if endpoint.disabled else f"due {due:%Y-%m-%d %H:%M:%S} UTC"
+        print(f"{message.id}  {message.experiment}  failures: {message.failures}  {when}")
+
+
+@webhook.command()
+@with_settings("store")
+def enable(settings: Settings) -> None:
+    """Enable a disabled webhook, and have the running service send what waits at once."""
+    with closing(open_store(settings.store, create=False)) as opened:
+        print(f"Enabled. Messages now due: {deliveries.enable(opened)}")
