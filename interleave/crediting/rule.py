@@ -11,7 +11,6 @@ from interleave.base.registry import Registry
 from interleave.crediting.duel import DETAILS, Circumstances, Duel, Slot
 from interleave.mixing import Mix
 from interleave.mixing.inputs import text_ids
-from interleave.mixing.method import TEAMLESS
 
 PageRule = Callable[[Mapping[Slot, float], Duel], float]
 SlotRule = Callable[[Slot], float]
@@ -56,7 +55,10 @@ class Rule(Struct, frozen=True):
         return float(value if decimals is None else round(value, decimals)) + 0.0  # never -0.0
 
 
-RULES: Registry[Rule] = Registry("credit rule", deferred=(f"interleave.crediting.{name}" for name in TEAMLESS))
+RULES: Registry[Rule] = Registry(
+    "credit rule",
+    deferred=(f"interleave.crediting.{name}_credit" for name in ("optimized", "pairwise", "probabilistic")),
+)
 
 
 def is_built_in(function: object) -> bool:
