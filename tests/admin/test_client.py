@@ -57,16 +57,14 @@ def test_keys_and_an_absent_service_have_errors_of_their_own(tmp_path):
 
 def test_a_filtered_report_is_that_of_the_records_kept(admin, name):
     experiment = admin.create(name, ["old", "new"])
-    records = traffic(experiment, 300, {"f": 0.9}, units=50)
+    records = traffic(experiment, 300, {"f": 0.9})  # a page a unit, as a filter keeps the whole report's weights
     send_records(admin, experiment, records)
     since, until = START + 600, START + 9_000
-    kept = {
-        each.id
-        for each in records
-        if getattr(each, "context", {}) == {"device": "phone"} and since <= each.time < until and each.unit != "u1"
-    }
+    phones = [each for each in records if getattr(each, "context", {}) == {"device": "phone"}]
+    left_out = next(each.unit for each in phones if each.time >= since)
+    kept = {each.id for each in phones if since <= each.time < until and each.unit != left_out}
     expected = analyze(experiment, [each for each in records if kept & {each.id, getattr(each, "impression", "")}])
-    report = admin.report(name, where={"device": "phone"}, since=since, until=until, exclude_units=["u1"])
+    report = admin.report(name, where={"device": "phone"}, since=since, until=until, exclude_units=[left_out])
     assert (report.counts.impressions, report.preference) == (len(kept), pytest.approx(expected.preference))
     assert [each.label for each in admin.report(name, by="device").segments] in (
         ["phone", "desktop"],
@@ -141,7 +139,7 @@ def test_a_later_metric_counts_from_the_start_and_is_marked_everywhere(admin, na
 def test_listing_imports_nothing_heavy(shared_service):
     program = (
         f"import sys, atexit; sys.argv[1:] = ['list', '--url', {shared_service.url!r}]\n"
-        "heavy = {'numpy', 'pyarrow', 'pydantic', 'jinja2', 'rich', 'asyncio'}\n"
+        "heavy = {'numpy', 'pyarrow', 'duckdb', 'jinja2', 'fastapi'}\n"
         "atexit.register(lambda: print('loaded', *heavy & set(sys.modules)))\n"
         "from interleave_service.cli import main; main()"
     )

@@ -13,7 +13,6 @@ from interleave.experiment.definition import State
 from interleave.render.experiment_text import listing_text, outcomes_text, serving, status_lines
 from interleave.render.terminal import printable, table
 from interleave.wording.figures import moment
-from interleave.wording.left_out import excluded
 from interleave_service.cli.options import JsonOption, KeyOption, NameArgument, UrlOption
 from interleave_service.cli.output import show
 
@@ -143,6 +142,8 @@ def exclude(
     key: KeyOption = None,
 ) -> None:
     """Leave a span or a unit out of the verdict, or undo that. Then, or with no option, list the exclusions."""
+    from interleave.wording.left_out import excluded  # it loads numpy, which a pause must not wait for
+
     records = any(each is not None for each in (unit, since, until, reason))
     if records and undo is not None:
         raise InputError("--undo takes no --unit, --since, --until or --reason")
