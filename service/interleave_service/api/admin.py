@@ -1,4 +1,4 @@
-"""The routes that create, change and delete experiments and their data."""
+"""The routes that create, change and delete experiments, their exclusions and their data."""
 
 import asyncio
 import time
@@ -14,10 +14,10 @@ from starlette.responses import Response
 from interleave.base import limits
 from interleave.experiment.changes import Patch, Wanted
 from interleave.experiment.definition import Definition, Experiment
+from interleave.experiment.exclusions import Exclusion, Exclusions, NewExclusion
 from interleave.protocol.messages import APPLY, EXPERIMENTS, PROTOCOL_2, Applied, Experiments, Uploaded
-from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
-from interleave_service.api.schemas import content, takes
-from interleave_service.store import applying, experiments
+from interleave_service.api.declarations import EXPERIMENT, ExperimentName, PathText, contract
+from interleave_service.store import applying, excluding, experiments
 from interleave_service.store.experiments import UploadedFile, UploadKind
 from interleave_service.store.keys import Role
 from interleave_service.web.access import needs, visible
@@ -25,6 +25,8 @@ from interleave_service.web.bodies import answer, json_body, read_bytes
 from interleave_service.web.query_strings import QueryText
 from interleave_service.web.state import RunningService, Service, let_other_workers_notice
 from interleave_service.worker import jobs, scratch
+
+EXCLUSIONS = f"{EXPERIMENT}/exclusions"
 
 router = APIRouter()
 
@@ -66,7 +68,7 @@ def _readable(request: Request, experiment: Experiment) -> Experiment:
     return replace(experiment, metrics=metrics, guardrails=guardrails)
 
 
-@router.get(EXPERIMENTS, dependencies=needs(Role.SERVER), responses={200: content(Experiments)})
+@router.get(EXPERIMENTS, **contract(Role.SERVER, Experiments))
 async def list_experiments(request: Request, service: RunningService) -> Response:
     """List the experiments. Every client fetches this, so their exclusions are left out."""
     await service.refresh_quickly()
@@ -74,12 +76,7 @@ async def list_experiments(request: Request, service: RunningService) -> Respons
     return answer(Experiments([_readable(request, replace(each, exclusions=[])) for each in listed]))
 
 
-@router.post(
-    EXPERIMENTS,
-    dependencies=needs(Role.ADMIN),
-    responses={200: content(Experiment), 201: content(Experiment)},
-    openapi_extra=takes(Wanted),
-)
+@router.post(EXPERIMENTS, **contract(Role.ADMIN, Experiment, Wanted, statuses=(200, 201)))
 async def create_experiment(definition: Annotated[Definition, json_body(Wanted)], service: RunningService) -> Response:
     """Create an experiment.
 
@@ -89,26 +86,22 @@ async def create_experiment(definition: Annotated[Definition, json_body(Wanted)]
     return answer(experiment, 201 if is_new else 200)
 
 
-@router.post(
-    APPLY, dependencies=needs(Role.ADMIN), responses={200: content(Applied)}, openapi_extra=takes(ApplyRequest)
-)
+@router.post(APPLY, **contract(Role.ADMIN, Applied, ApplyRequest))
 async def apply_definitions(
-    asked: Annotated[ApplyRequest, json_body(ApplyRequest)], service: RunningService
+    body: Annotated[ApplyRequest, json_body(ApplyRequest)], service: RunningService
 ) -> Response:
     """Create or update several experiments: all of them, or none if one is refused."""
-    return answer(Applied(await service.edit(applying.apply, asked.experiments, asked.dry_run)))
+    return answer(Applied(await service.edit(applying.apply, body.experiments, body.dry_run)))
 
 
-@router.get(EXPERIMENT, dependencies=needs(Role.SERVER), responses={200: content(Experiment)})
+@router.get(EXPERIMENT, **contract(Role.SERVER, Experiment))
 async def get_experiment(name: ExperimentName, request: Request, service: RunningService) -> Response:
     """Get one experiment."""
     await service.refresh_quickly()
     return answer(await visible(request, _readable(request, service.listing.find(name))))
 
 
-@router.patch(
-    EXPERIMENT, dependencies=needs(Role.ADMIN), responses={200: content(Experiment)}, openapi_extra=takes(Patch)
-)
+@router.patch(EXPERIMENT, **contract(Role.ADMIN, Experiment, Patch))
 async def change_experiment(
     name: ExperimentName, change: Annotated[Struct, json_body(Patch)], request: Request, service: RunningService
 ) -> Response:
@@ -128,12 +121,7 @@ async def delete_experiment(
     return Response(status_code=204)
 
 
-@router.put(
-    f"{EXPERIMENT}/judgments",
-    dependencies=needs(Role.ADMIN),
-    responses={200: content(Uploaded)},
-    openapi_extra=takes(bytes),
-)
+@router.put(f"{EXPERIMENT}/judgments", **contract(Role.ADMIN, Uploaded, bytes))
 async def put_judgments(
     name: ExperimentName, query: Annotated[JudgmentsQuery, Query()], request: Request, service: RunningService
 ) -> Response:
@@ -146,12 +134,7 @@ async def put_judgments(
     return await _described(service, experiment, "judgments", query, uploaded)
 
 
-@router.put(
-    f"{EXPERIMENT}/catalog",
-    dependencies=needs(Role.ADMIN),
-    responses={200: content(Uploaded)},
-    openapi_extra=takes(bytes),
-)
+@router.put(f"{EXPERIMENT}/catalog", **contract(Role.ADMIN, Uploaded, bytes))
 async def put_catalog(
     name: ExperimentName, query: Annotated[UploadQuery, Query()], request: Request, service: RunningService
 ) -> Response:
@@ -175,10 +158,36 @@ async def _described(
     return answer(uploaded)
 
 
-@router.delete("/v1/units/{unit:text}", dependencies=needs(Role.ADMIN), responses={200: content(Erased)})
+@router.delete("/v1/units/{unit:text}", **contract(Role.ADMIN, Erased))
 async def erase_unit(unit: PathText, service: RunningService) -> Response:
     """Erase a unit, and the guests joined to it, from every log, archive and cache."""
     records, warnings = await service.pool.run(jobs.erase, unit)
     await asyncio.to_thread(scratch.clear_abandoned)
     await let_other_workers_notice()
     return answer(Erased(records, warnings))
+
+
+@router.get(EXCLUSIONS, **contract(Role.SERVER, Exclusions))
+async def list_exclusions(name: ExperimentName, request: Request, service: RunningService) -> Response:
+    """List the exclusions, the oldest first."""
+    await service.refresh_quickly()
+    return answer(await visible(request, Exclusions(service.listing.find(name).exclusions)))
+
+
+@router.post(EXCLUSIONS, **contract(Role.ADMIN, Exclusion, NewExclusion, statuses=(200, 201)))
+async def record_exclusion(
+    name: ExperimentName, new: Annotated[NewExclusion, json_body(NewExclusion)], service: RunningService
+) -> Response:
+    """Leave a span or a unit out of the verdict, the webhook and the automatic pause.
+
+    The answer is 200 if it is excluded already, and 409 if that was for another reason.
+    """
+    exclusion, is_new = await service.edit(excluding.record, name, new)
+    return answer(exclusion, 201 if is_new else 200)
+
+
+@router.delete(f"{EXCLUSIONS}/{{id}}", dependencies=needs(Role.ADMIN), status_code=204)
+async def undo_exclusion(name: ExperimentName, id: PathText, service: RunningService) -> Response:
+    """Undo an exclusion."""
+    await service.edit(excluding.undo, name, id)
+    return Response(status_code=204)

@@ -20,8 +20,7 @@ from interleave.records import batches, record_types
 from interleave.records.record_types import FORMAT, Alias, Drops, Event, Impression, Record
 from interleave.records.refusals import cause_of, in_words
 from interleave_service.api import rejections
-from interleave_service.api.busy_route import BusyRoute, contract
-from interleave_service.api.paths import EXPERIMENT, ExperimentName
+from interleave_service.api.declarations import EXPERIMENT, BusyRoute, ExperimentName, contract
 from interleave_service.store.exceptions import Conflict
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
@@ -37,11 +36,10 @@ BROWSER_BYTES = 64 * 2**10
 ExperimentId = Annotated[str | None, Query(description="The experiment's id, to keep out an earlier one's records.")]
 
 _EVENTS = batch_of("events", SentEvent)
-_decode_impression = msgspec.json.Decoder(Impression).decode
 _decode_event = msgspec.json.Decoder(SentEvent).decode
 
 
-@router.post(f"{EXPERIMENT}/events", **contract(Role.BROWSER, _EVENTS, Receipt))
+@router.post(f"{EXPERIMENT}/events", **contract(Role.BROWSER, Receipt, _EVENTS))
 async def add_events(
     request: Request, service: RunningService, name: ExperimentName, id: ExperimentId = None
 ) -> Response:
@@ -75,7 +73,7 @@ async def add_events(
     return await _store(request, service, experiment, "events", batch)
 
 
-@router.post("/v1/events", **contract(Role.SERVER, _EVENTS, Receipt))
+@router.post("/v1/events", **contract(Role.SERVER, Receipt, _EVENTS))
 async def add_site_events(request: Request, service: RunningService) -> Response:
     """Log events by unit, for whichever experiments saw the unit."""
     now = time.time()
@@ -91,7 +89,7 @@ async def add_site_events(request: Request, service: RunningService) -> Response
     return await _store(request, service, None, "site_events", _Batch(await _read(request, "events"), convert))
 
 
-@router.post("/v1/aliases", **contract(Role.SERVER, batch_of("aliases", SentAlias), Receipt))
+@router.post("/v1/aliases", **contract(Role.SERVER, Receipt, batch_of("aliases", SentAlias)))
 async def add_aliases(request: Request, service: RunningService) -> Response:
     """Join guests to the accounts that they logged in to, for attributing events only."""
 
@@ -104,7 +102,7 @@ async def add_aliases(request: Request, service: RunningService) -> Response:
     return await _store(request, service, None, "aliases", _Batch(await _read(request, "aliases"), convert))
 
 
-@router.post(f"{EXPERIMENT}/impressions", **contract(Role.SERVER, batch_of("impressions", Impression), Receipt))
+@router.post(f"{EXPERIMENT}/impressions", **contract(Role.SERVER, Receipt, batch_of("impressions", Impression)))
 async def add_impressions(
     request: Request, service: RunningService, name: ExperimentName, id: ExperimentId = None
 ) -> Response:
@@ -117,10 +115,7 @@ async def add_impressions(
     previews: list[bytes] = []
 
     def convert(raw: Raw) -> Impression | None:
-        try:
-            impression = _decode_impression(raw)
-        except msgspec.ValidationError:
-            impression = record_types.decode(raw, Impression)  # slower, and names the cause better
+        impression = record_types.decode(raw, Impression)
         impression.check(experiment)
         if impression.kind(experiment) == "impressions":
             return impression
@@ -133,19 +128,17 @@ async def add_impressions(
     return await _store(request, service, experiment, "impressions", batch)
 
 
-@router.post(f"{EXPERIMENT}/drops", **contract(Role.SERVER, batch_of("drops", Drops), Receipt))
+@router.post(f"{EXPERIMENT}/drops", **contract(Role.SERVER, Receipt, batch_of("drops", Drops)))
 async def add_drops(
     request: Request, service: RunningService, name: ExperimentName, id: ExperimentId = None
 ) -> Response:
     """Log how many records a client had to give up."""
     experiment = await _experiment(service, name, id)
-    sent = await _read(request, "drops")
-    return await _store(
-        request, service, experiment, "drops", _Batch(sent, lambda raw: record_types.decode(raw, Drops))
-    )
+    batch = _Batch(await _read(request, "drops"), lambda raw: record_types.decode(raw, Drops))
+    return await _store(request, service, experiment, "drops", batch)
 
 
-@router.post("/v1/drops", **contract(Role.SERVER, batch_of("drops", Drops), Receipt))
+@router.post("/v1/drops", **contract(Role.SERVER, Receipt, batch_of("drops", Drops)))
 async def add_site_drops(request: Request, service: RunningService) -> Response:
     """Log how many events by unit a client had to give up, for each experiment that measures their type."""
     counted: list[Drops] = []

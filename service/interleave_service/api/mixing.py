@@ -24,8 +24,7 @@ from interleave.serving.answering import (
     rankers_needed,
 )
 from interleave.serving.search import context_text, new_search
-from interleave_service.api.busy_route import BusyRoute, contract
-from interleave_service.api.paths import EXPERIMENT, ExperimentName
+from interleave_service.api.declarations import EXPERIMENT, BusyRoute, ExperimentName, contract
 from interleave_service.store import StoreError
 from interleave_service.store.experiments import log_name
 from interleave_service.store.keys import Role
@@ -38,46 +37,46 @@ T = TypeVar("T")
 router = APIRouter(route_class=BusyRoute)
 
 
-@router.post(f"{EXPERIMENT}/mix", **contract(Role.SERVER, MixRequest, MixAnswer))
+@router.post(f"{EXPERIMENT}/mix", **contract(Role.SERVER, MixAnswer, MixRequest))
 async def mix(request: Request, service: RunningService, name: ExperimentName) -> Response:
     """Mix one page and log it.
 
     Where it cannot be mixed or logged, the answer is the control's page with a reason.
     """
-    asked = await _read(request, MixRequest)
-    search = new_search(asked.unit, asked.query, asked.seed, asked.length, asked.offset, asked.exclude, asked.pinned)
+    body = await _read(request, MixRequest)
+    search = new_search(body.unit, body.query, body.seed, body.length, body.offset, body.exclude, body.pinned)
     known, preferred, record = "", [], None
     try:
         experiment = await service.experiment(name)
         known, preferred = experiment.name, experiment.rankers
-        _check_rankers(experiment, asked)
-        admission = admit(experiment, search.unit, asked.arm)
-        search = keeping_its_pair(experiment, admission, search, asked.seed, asked.rankings)
-        result = answer_search(experiment, admission, search, asked.rankings, preferred)
+        _check_rankers(experiment, body)
+        admission = admit(experiment, search.unit, body.arm)
+        search = keeping_its_pair(experiment, admission, search, body.seed, body.rankings)
+        result = answer_search(experiment, admission, search, body.rankings, preferred)
         if result.served:
-            record = _record(result.served, asked)
-            if not asked.defer:
+            record = _record(result.served, body)
+            if not body.defer:
                 await service.writer.write(log_name(experiment, record.kind(experiment)), [batches.line(record)])
     except StoreError:
-        result = fall_back(search, asked.rankings, preferred, "store_unavailable")
+        result = fall_back(search, body.rankings, preferred, "store_unavailable")
     telemetry.PAGES.labels(known, result.reason).inc()
     impression = result.served.impression if result.served else None
-    seed, deferred = _seed(asked.seed, result.seed), record if asked.defer else None
+    seed, deferred = _seed(body.seed, result.seed), record if body.defer else None
     return answer(MixAnswer(result.items, impression, seed, result.reason, result.shown_by, deferred, result.failed))
 
 
-@router.post(f"{EXPERIMENT}/rankers", **contract(Role.SERVER, RankersRequest, RankersAnswer))
+@router.post(f"{EXPERIMENT}/rankers", **contract(Role.SERVER, RankersAnswer, RankersRequest))
 async def rankers(request: Request, service: RunningService, name: ExperimentName) -> Response:
     """Learn which rankers a search needs, such as the two of its duel, before calling any. It logs nothing."""
-    asked = await _read(request, RankersRequest)
-    search = new_search(asked.unit, asked.query, asked.seed)
+    body = await _read(request, RankersRequest)
+    search = new_search(body.unit, body.query, body.seed)
     experiment = await service.experiment(name)
-    admission = admit(experiment, search.unit, asked.arm)
-    search = keeping_its_pair(experiment, admission, search, asked.seed)
+    admission = admit(experiment, search.unit, body.arm)
+    search = keeping_its_pair(experiment, admission, search, body.seed)
     needed = rankers_needed(experiment, admission, search)
     if admission != ROLLED_OUT and not experiment.dueling and experiment.rankers[0] not in needed:
         needed = [experiment.rankers[0], *needed]  # `/mix` asks for the control's in every design but duels
-    return answer(RankersAnswer(needed, _seed(asked.seed, search.given_seed)))
+    return answer(RankersAnswer(needed, _seed(body.seed, search.given_seed)))
 
 
 async def _read(request: Request, type_: type[T]) -> T:
@@ -93,12 +92,12 @@ def _seed(given: str | int | None, seed: str) -> str | int:
     return given if given is not None and str(given) == seed else seed
 
 
-def _check_rankers(experiment: Experiment, asked: MixRequest) -> None:
-    if unknown := asked.rankings.keys() - experiment.rankers:
+def _check_rankers(experiment: Experiment, body: MixRequest) -> None:
+    if unknown := body.rankings.keys() - experiment.rankers:
         raise InputError(f"rankings has {min(unknown)!r}, but the rankers are {', '.join(experiment.rankers)}")
-    check_control(experiment, asked.rankings)
+    check_control(experiment, body.rankings)
 
 
-def _record(served: Served, asked: MixRequest) -> Impression:
-    context = {key: context_text(value) for key, value in (asked.context or {}).items() if value is not None}
-    return served.record(time.time(), context, None if asked.search_id is None else str(asked.search_id))
+def _record(served: Served, body: MixRequest) -> Impression:
+    context = {key: context_text(value) for key, value in (body.context or {}).items() if value is not None}
+    return served.record(time.time(), context, None if body.search_id is None else str(body.search_id))

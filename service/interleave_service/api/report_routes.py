@@ -1,7 +1,7 @@
 """The routes that read an experiment's results."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Query
@@ -9,14 +9,15 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
+from interleave.analysis.question import Question
 from interleave.base.times import as_seconds
 from interleave.results.check import Check
-from interleave_service.api.paths import EXPERIMENT, ExperimentName, PathText
-from interleave_service.api.schemas import content
+from interleave.results.learned import Learned
+from interleave_service.api.declarations import EXPERIMENT, ExperimentName, PathText, contract
 from interleave_service.store import StoreError
 from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
-from interleave_service.web.access import needs, visible
+from interleave_service.web.access import visible
 from interleave_service.web.bodies import answer
 from interleave_service.web.export_download import ExportQuery, download
 from interleave_service.web.query_strings import ReportQuery
@@ -30,9 +31,13 @@ class CheckQuery(BaseModel, extra="forbid"):
     since: str | None = Field(None, description="Only events that arrived from this time on.")
 
 
-@router.get(
-    f"{EXPERIMENT}/report", dependencies=needs(Role.SERVER), responses={200: content("interleave.analysis:Report")}
-)
+class ClickJudgmentsQuery(ReportQuery):
+    format: Literal["json", "csv", "parquet", "qrels", "opensearch"] = Field(
+        "json", description="All but json are files."
+    )
+
+
+@router.get(f"{EXPERIMENT}/report", **contract(Role.SERVER, "interleave.analysis:Report"))
 async def get_report(
     name: ExperimentName, query: Annotated[ReportQuery, Query()], request: Request, service: RunningService
 ) -> Response:
@@ -47,7 +52,7 @@ async def get_report(
     return answer(await visible(request, msgspec.Raw(report)))
 
 
-@router.get(f"{EXPERIMENT}/check", dependencies=needs(Role.SERVER), responses={200: content(Check)})
+@router.get(f"{EXPERIMENT}/check", **contract(Role.SERVER, Check))
 async def get_check(
     name: ExperimentName, query: Annotated[CheckQuery, Query()], request: Request, service: RunningService
 ) -> Response:
@@ -57,9 +62,7 @@ async def get_check(
 
 
 @router.get(
-    f"{EXPERIMENT}/impressions/{{id:text}}",
-    dependencies=needs(Role.ADMIN),
-    responses={200: content("interleave.analysis.inspection:Inspection")},
+    f"{EXPERIMENT}/impressions/{{id:text}}", **contract(Role.ADMIN, "interleave.analysis.inspection:Inspection")
 )
 async def get_impression(name: ExperimentName, id: PathText, service: RunningService) -> Response:
     """One impression or preview, with its events and their credit."""
@@ -67,9 +70,23 @@ async def get_impression(name: ExperimentName, id: PathText, service: RunningSer
     return answer(msgspec.Raw(await service.pool.run_for(name, previews.inspection, id)))
 
 
-@router.get(f"{EXPERIMENT}/export", dependencies=needs(Role.ADMIN), responses={200: content(bytes)})
+@router.get(f"{EXPERIMENT}/export", **contract(Role.ADMIN, bytes))
 async def export_experiment(
     name: ExperimentName, query: Annotated[ExportQuery, Query()], service: RunningService
 ) -> Response:
     """One kind of records, credit per unit, or a zip of all that `interleave analyze` reads."""
     return await download(service, name, query, jobs.export)
+
+
+@router.get(f"{EXPERIMENT}/click-judgments", **contract(Role.ADMIN, Learned))
+async def get_click_judgments(
+    name: ExperimentName, query: Annotated[ClickJudgmentsQuery, Query()], request: Request, service: RunningService
+) -> Response:
+    """The position curve and judgments from clicks. Of a report's parameters it heeds the filters."""
+    question = Question(**query.question(request).filters)
+    await service.experiment(name)
+    found, ending = await service.pool.run_for(name, jobs.click_judgments, question, query.format)
+    if query.format == "json":
+        return answer(msgspec.Raw(found))
+    headers = {"content-disposition": f'attachment; filename="{name}-judgments{ending}"', "cache-control": "no-store"}
+    return Response(found, headers=headers, media_type="application/octet-stream")

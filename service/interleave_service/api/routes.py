@@ -10,16 +10,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 
 from interleave.protocol.messages import Problem
-from interleave_service.api import (
-    admin,
-    exclusion_routes,
-    ingest,
-    learning_routes,
-    mixing,
-    report_routes,
-    schemas,
-    status,
-)
+from interleave_service.api import admin, declarations, ingest, mixing, report_routes, status
 from interleave_service.web.access import needs
 from interleave_service.web.bodies import answer
 from interleave_service.web.statuses import REFUSALS, STATUSES, refuse
@@ -27,7 +18,7 @@ from interleave_service.web.statuses import REFUSALS, STATUSES, refuse
 ErrorPage = Callable[[Request, int, str], Response]
 
 # The busiest come first.
-_ROUTERS = [each.router for each in (mixing, ingest, admin, exclusion_routes, learning_routes, report_routes, status)]
+_ROUTERS = [each.router for each in (mixing, ingest, admin, report_routes, status)]
 _ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 
@@ -43,7 +34,7 @@ def add_api(app: FastAPI, error_page: ErrorPage) -> None:
 @cache
 def openapi_document() -> dict[str, Any]:
     api = APIRouter(
-        responses={code: schemas.content(Problem) for code in STATUSES.values()},
+        responses={code: declarations.content(Problem) for code in STATUSES.values()},
         generate_unique_id_function=lambda route: route.name,
         default_response_class=Response,
     )
@@ -55,7 +46,7 @@ def openapi_document() -> dict[str, Any]:
         description="Each operation names the least kind of key that it needs. A service without keys needs none.",
         routes=api.routes,
     )
-    document["components"].setdefault("schemas", {}).update(schemas.components())
+    document["components"].setdefault("schemas", {}).update(declarations.components())
     return document
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse, Response
 
-from interleave_service.api.schemas import content
+from interleave_service.api.declarations import contract
 from interleave_service.store import StoreError
 from interleave_service.store.keys import Role
 from interleave_service.web import telemetry
@@ -22,13 +22,13 @@ class ServiceStatus(Struct):
     status: str = "ok"
 
 
-@router.get("/healthz", dependencies=needs(None), responses={200: content(ServiceStatus)})
+@router.get("/healthz", **contract(None, ServiceStatus))
 async def healthz() -> Response:
     """Whether the process answers."""
     return answer(ServiceStatus())
 
 
-@router.get("/readyz", dependencies=needs(None), responses={200: content(ServiceStatus)})
+@router.get("/readyz", **contract(None, ServiceStatus))
 async def readyz(service: RunningService) -> Response:
     """Whether the store answers and takes writes."""
     if service.writer.risk:  # it names no address

@@ -47,9 +47,9 @@ class Service:
 
     async def refresh(self) -> None:
         """Bring the copy up to date with all changes made before this call. Concurrent callers share one read."""
-        asked_at = self._refreshes
+        before = self._refreshes
         async with self._refreshing:
-            if self._refreshes == asked_at:
+            if self._refreshes == before:
                 self._refreshes += 1
                 try:
                     self.listing, self.keys = await asyncio.to_thread(
