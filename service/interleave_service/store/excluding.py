@@ -10,9 +10,9 @@ from interleave_service.store.exceptions import Conflict, NotFound
 from interleave_service.store.experiments import LISTING, Listing
 
 
-def record(store: Store, name: str, asked: NewExclusion, experiment_id: str | None = None) -> tuple[Exclusion, bool]:
+def record(store: Store, name: str, wanted: NewExclusion, experiment_id: str | None = None) -> tuple[Exclusion, bool]:
     """The exclusion, and whether it is new."""
-    new = asked.recorded(token_hex(4), round(time.time(), 3))
+    new = wanted.recorded(token_hex(4), round(time.time(), 3))
 
     def add(listing: Listing) -> tuple[Exclusion, bool]:
         recorded = listing.find(name, experiment_id).exclusions

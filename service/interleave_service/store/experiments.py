@@ -15,9 +15,8 @@ from interleave.experiment.definition import Definition, Experiment
 from interleave.records.record_types import KINDS, SITE_KINDS
 from interleave_service.store import Store
 from interleave_service.store.documents import Document
-from interleave_service.store.endings import ended_note, note_state
 from interleave_service.store.exceptions import Conflict, LayerFull, NameTaken, NotFound
-from interleave_service.store.rollouts import note_rollout
+from interleave_service.store.lifecycle import ended_note, note_rollout, note_state
 
 UploadKind = Literal["judgments", "catalog"]
 
