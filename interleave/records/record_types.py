@@ -29,7 +29,7 @@ Context = Annotated[
     dict[Label, Annotated[str, Meta(max_length=limits.ID_LENGTH)]], Meta(max_length=limits.CONTEXT_KEYS)
 ]
 
-_TEAMS = ["p-0123456789"[: 2 + rankings] for rankings in range(limits.RANKERS + 1)]
+TEAMS = ["p-0123456789"[: 2 + rankings] for rankings in range(limits.RANKERS + 1)]  # by the number of rankings
 
 
 class Record(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -104,7 +104,7 @@ class Impression(Record, kw_only=True):
             raise InputError(f"the experiment has no arm {self.arm!r}")
         if not len(self.page) == len(self.teams) == len(self.rivals):
             raise InputError("page, teams and rivals need one entry for each position")
-        if self.teams.strip(_TEAMS[expected]):
+        if self.teams.strip(TEAMS[expected]):
             raise InputError("each character of teams must be a ranking's index, - or p")
         whole = METHODS[experiment.method].whole_pages and self.arm == MIXED and self.rankings != [None, None]
         if whole != (self.shown_by is not None) or (whole and ("0" if self.shown_by else "1") in self.teams):

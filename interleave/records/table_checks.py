@@ -1,6 +1,7 @@
 """Whether the service would take every record of a table, found in columns.
 
-The limits of single fields come from the record types. The rest repeats `Impression.check` and `Event`'s own check.
+The limits of single fields come from the record types. The rest repeats `Impression.check` and `Event`'s own check,
+so that a large export need not become Python objects. A test holds the two equal.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from msgspec import inspect
 
 from interleave.experiment.definition import CLICK, MIXED, Experiment
 from interleave.mixing import METHODS
-from interleave.records.record_types import KINDS, PREVIEW, Event, Impression
+from interleave.records.record_types import KINDS, PREVIEW, TEAMS, Event, Impression
 
 
 def all_valid(kind: str, table: pa.Table, experiment: Experiment) -> bool:
@@ -81,7 +82,7 @@ def _impression_faults(columns: dict[str, pa.Array], experiment: Experiment) -> 
     yield ~np.asarray(pc.or_(previewed, pc.is_in(columns["arm"], pa.array(experiment.logged_arms))))
     slots = _lengths(page)
     yield (_lengths(rivals) != slots) | (pc.utf8_length(teams).to_numpy() != slots)
-    yield pc.binary_length(pc.ascii_trim(teams, "p-0123456789"[: 2 + expected])).to_numpy() > 0
+    yield pc.binary_length(pc.ascii_trim(teams, TEAMS[expected])).to_numpy() > 0
     lists = rankings.flatten()
     shown_by, answered = np.asarray(columns["shown_by"].fill_null(-1)), np.asarray(lists.is_valid())
     whole = np.asarray(pc.equal(columns["arm"], MIXED)) & answered.reshape(-1, expected).any(axis=1)

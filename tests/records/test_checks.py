@@ -5,12 +5,26 @@ import pyarrow as pa
 import pytest
 
 from interleave.records.arrow_tables import SCHEMAS, from_records
-from interleave.records.record_types import FORMAT, KINDS, Alias, Drops, Impression
+from interleave.records.record_types import FORMAT, KINDS, PREVIEW, Alias, Drops, Impression
 from interleave.records.table_checks import all_valid
 from tests.traffic import START, event, experiment, impression
 
-TEXTS = [None, "", "a", "click", "mixed", "b", "é" * 100, "é" * 101, "é" * 256, "é" * 257, "é" * 2_000, "é" * 2_001]
-TEAMS = ["0p1", "-p-", "2p1", "3p1", "0x1", "0é1", "01", "0p10"]
+TEXTS = [
+    None,
+    "",
+    "a",
+    "click",
+    "mixed",
+    "b",
+    "c",
+    "é" * 100,
+    "é" * 101,
+    "é" * 256,
+    "é" * 257,
+    "é" * 2_000,
+    "é" * 2_001,
+]
+TEAMS = ["0p1", "-p-", "2p1", "3p1", "0x1", "0é1", "01", "0p10", "0p0", "1p1"]
 NUMBERS = [None, -1, 0, 1, 2, 3, 1_000, 1_001]
 FLOATS = [*NUMBERS, 1e10, 1.1e10, 1e15, 1.1e15, -1e15, -1.1e15, float("nan"), float("inf")]
 MANY = [str(n) for n in range(1_001)]
@@ -54,11 +68,16 @@ def service_takes(kind, row, exp):
     return True
 
 
-@pytest.mark.parametrize("design", ["duels", "multileave", "challengers"])
-def test_each_field_is_judged_as_the_service_judges_it(design):
-    exp = experiment(rankers=list("abc"), design=design, arms={"mixed": 1e6, "b": 1})
+@pytest.mark.parametrize(
+    "kind_of_experiment",
+    [{"design": "duels"}, {"design": "multileave"}, {"design": "challengers"}, {"method": "counterfactual"}],
+    ids=str,
+)
+def test_each_field_is_judged_as_the_service_judges_it(kind_of_experiment):
+    exp = experiment(rankers=list("abc"), arms={"mixed": 1e6, "b": 1}, **kind_of_experiment)
     page = impression(exp, "u", ["abc", "cde", "efa"], length=3, pinned={2: "z"}, context={"k": "v"})[0]
     pages = [msgspec.structs.replace(page, baseline=n * exp.dueling, challenger=2) for n in (0, 1)]
+    pages.append(msgspec.structs.replace(page, id=f"{PREVIEW}1"))
     events = [event(page, "a"), event(None, "a", START, unit="u"), event(None, None, START, unit="u", type="fee")]
     sound = {
         "impressions": pages,
