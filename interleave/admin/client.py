@@ -1,9 +1,8 @@
-"""The one caller of the service's admin routes. Importing it loads nothing heavy, as commands must start quickly."""
+"""The one caller of the service's admin routes. It loads numpy only for a report, and pyarrow only for an export."""
 
 import builtins
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
@@ -11,11 +10,14 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from interleave.admin.definitions import checked, read_definitions
+from interleave.analysis.question import Question
 from interleave.base import limits
 from interleave.base.default_url import DEFAULT_URL
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
-from interleave.base.times import as_seconds
+from interleave.base.times import When, as_seconds
+from interleave.experiment.changes import patch_from, wanted_from
 from interleave.experiment.definition import Experiment
 from interleave.experiment.exclusions import Exclusion, NewExclusion
 from interleave.protocol.messages import (
@@ -30,16 +32,15 @@ from interleave.protocol.messages import (
     experiment_path,
 )
 from interleave.protocol.transport import Address, ConflictError, Transport, UnavailableError
+from interleave.records.export_layout import Format, What
 from interleave.results.check import Check
+from interleave.results.learned import Learned
 
 if TYPE_CHECKING:
-    from interleave.records.export_layout import Format, What
-    from interleave.results.learned import Learned
     from interleave.results.report import Report
 
 T = TypeVar("T")
 File = str | os.PathLike[str]
-Moment = float | str | date
 
 _JSON = {"Content-Type": "application/json"}
 
@@ -79,8 +80,6 @@ class Admin:
             exist_ok: Whether to return one that exists with this very definition, or to raise `ConflictError`.
             **fields: Any others of `POST /v1/experiments`, such as `metrics`, `owner` or `tags`.
         """
-        from interleave.experiment.changes import wanted_from
-
         response = self._send("POST", EXPERIMENTS, wanted_from({"name": name, "rankers": rankers, **fields}))
         if response.status_code != httpx.codes.CREATED and not exist_ok:
             raise ConflictError(f"the service already has an experiment {name!r}; choose another name", 409)
@@ -88,14 +87,14 @@ class Admin:
 
     def get(self, name: str) -> Experiment:
         """The experiment of this name, or `NotFoundError`."""
-        return self._decode(self._transport.call("GET", experiment_path(name)), Experiment)
+        return self._get(experiment_path(name), Experiment)
 
     def list(self, *, owner: str | None = None, tag: str | None = None, state: str | None = None) -> list[Experiment]:
         """The experiments, oldest first: all of them, or those with this `owner`, `tag` and `state`.
 
         Their `exclusions` are left out; `get` has them.
         """
-        listed = self._decode(self._transport.call("GET", EXPERIMENTS), Experiments).experiments
+        listed = self._get(EXPERIMENTS, Experiments).experiments
         return [
             each
             for each in listed
@@ -109,11 +108,9 @@ class Admin:
             name: The experiment's name.
             **fields: The new values, such as `state="paused"` or `traffic=0.5`. The rest stay as they are.
         """
-        from interleave.experiment.changes import patch_from
-
         return self._decode(self._send("PATCH", experiment_path(name), patch_from(fields)), Experiment)
 
-    def check(self, name: str, *, since: Moment | None = None) -> Check:
+    def check(self, name: str, *, since: When | None = None) -> Check:
         """Whether the newest pages and events, previews included, fit together. Print it, or read its `ok`.
 
         Args:
@@ -121,7 +118,7 @@ class Admin:
             since: Only events that arrived from this time on, such as after a fault was mended.
         """
         query = {} if since is None else {"since": repr(as_seconds(since, "since"))}
-        return self._decode(self._transport.call("GET", experiment_path(name, "check"), params=query), Check)
+        return self._get(experiment_path(name, "check"), Check, query)
 
     def rollout(self, name: str, ranker: str | None, *, share: float = 1.0) -> Experiment:
         """Stop an experiment, and serve one of its rankers in place of the control.
@@ -149,8 +146,6 @@ class Admin:
         Returns:
             For each experiment, whether it was created, updated or unchanged, and the differences.
         """
-        from interleave.admin.definitions import checked, read_definitions
-
         wanted = read_definitions(Path(source)) if isinstance(source, str | os.PathLike) else checked(source)
         return self._decode(self._send("POST", APPLY, {"experiments": wanted, "dry_run": dry_run}), Applied).outcomes
 
@@ -159,8 +154,8 @@ class Admin:
         name: str,
         *,
         where: Mapping[str, Any] | None = None,
-        since: Moment | None = None,
-        until: Moment | None = None,
+        since: When | None = None,
+        until: When | None = None,
         exclude_units: Iterable[str | int] | None = None,
         by: str | Sequence[str] | None = None,
         credit: str | None = None,
@@ -178,12 +173,11 @@ class Admin:
             credit: Add the result under another rule.
             **more: Any other fields of a `Question`, such as `metric`, `query` or `limit`.
         """
-        from interleave.analysis.question import Question
         from interleave.results.report import Report
 
-        asked = dict(where=where, since=since, until=until, exclude_units=exclude_units, by=by, credit=credit, **more)
-        query = Question(**asked).parameters()
-        return self._decode(self._transport.call("GET", experiment_path(name, "report"), params=query), Report)
+        given = dict(where=where, since=since, until=until, exclude_units=exclude_units, by=by, credit=credit, **more)
+        query = Question(**given).parameters()
+        return self._get(experiment_path(name, "report"), Report, query)
 
     def judgments(self, name: str, **filters: Any) -> "Learned":
         """Learn the position curve and judgments from an experiment's clicks.
@@ -192,11 +186,8 @@ class Admin:
             name: The experiment's name.
             **filters: As for `report`, such as `where` or `since`.
         """
-        from interleave.analysis.question import Question
-        from interleave.results.learned import Learned
-
         path, query = experiment_path(name, "click-judgments"), Question(**filters).parameters()
-        return self._decode(self._transport.call("GET", path, params=query), Learned)
+        return self._get(path, Learned, query)
 
     def exclude(
         self,
@@ -204,8 +195,8 @@ class Admin:
         reason: str,
         *,
         unit: str | int | None = None,
-        since: Moment | None = None,
-        until: Moment | None = None,
+        since: When | None = None,
+        until: When | None = None,
     ) -> Exclusion:
         """Leave a unit or a span out of the live verdict. Every report lists it, beside the result without it.
 
@@ -245,15 +236,12 @@ class Admin:
         Returns:
             The paths of the files.
         """
-        from interleave.admin.downloads import save_export
-        from interleave.records.export_layout import paths_in, require_empty
-        from interleave.records.folders import Folder
+        from interleave.records.export_writing import new_folder, paths_in, save_download
 
-        target = Folder.at(folder)
-        require_empty(target)
+        target = new_folder(folder)
         query = {"what": what, "format": format}
         with self._transport.stream("GET", experiment_path(name, "export"), params=query) as response:
-            save_export(response.iter_bytes(), target, None if what == "all" else f"{what}.{format}")
+            save_download(response.iter_bytes(), target, None if what == "all" else f"{what}.{format}")
         return paths_in(folder)
 
     def upload_judgments(self, name: str, file: File | bytes, *, grades: str | None = None) -> Uploaded:
@@ -304,6 +292,9 @@ class Admin:
         return self._decode(
             self._transport.call("PUT", experiment_path(name, route), content=content, params=query), Uploaded
         )
+
+    def _get(self, path: str, kind: type[T], query: Any = None) -> T:
+        return self._decode(self._transport.call("GET", path, params=query), kind)
 
     def _send(self, method: str, path: str, body: Any) -> httpx.Response:
         return self._transport.call(method, path, content=msgspec.json.encode(body), headers=_JSON)

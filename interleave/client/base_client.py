@@ -24,9 +24,8 @@ from interleave.client.backend import Backend, ServiceBackend
 from interleave.client.items import Key, Objects, Ranked
 from interleave.client.page import Exposure, Page, Unlogged
 from interleave.client.parcels import Destination, encoded
-from interleave.client.pending import PendingPage
 from interleave.client.problems import Problems
-from interleave.client.rankers import RankerRunner
+from interleave.client.rankers import PendingPage, RankerRunner
 from interleave.client.salvage import salvaged_items, salvaged_search
 from interleave.client.spool import default_root
 from interleave.enrolment.assignment import Assignment

@@ -5,22 +5,55 @@ import inspect
 import os
 import queue
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import partial
 from time import monotonic
 from typing import Any
 
+from msgspec import Struct
+
 from interleave.base.errors import InputError
 from interleave.client.items import Ranked, as_list
-from interleave.client.pending import PendingPage
 from interleave.client.problems import Problems
+from interleave.enrolment.assignment import Assignment
+from interleave.experiment.definition import Experiment
+from interleave.serving.search import Search
 
 Ranker = Iterable[Any] | Callable[[], Iterable[Any] | None] | None
 AsyncRanker = Ranker | Awaitable[Iterable[Any] | None] | Callable[[], Awaitable[Iterable[Any] | None]]
 
 MOST_THREADS = 128
+
+
+class PendingPage(Struct, frozen=True, gc=False):
+    """What `mix` has decided before any ranker runs.
+
+    `needed` are the rankers to run. `admission` is the unit's assignment, or the reason why it has none.
+    """
+
+    name: str
+    search: Search
+    rankings: Mapping[str, Any]
+    control: str
+    needed: list[str]
+    deadline: float
+    admission: Assignment | str
+    experiment: Experiment | None = None
+
+    def substitutes(self, ranked: Ranked) -> list[str]:
+        """If every ranker that ran has failed, those to try next: the control, or else all that are left.
+
+        Those that failed on an earlier page come last.
+        """
+        for ranking in ranked.values():
+            if ranking is not None:
+                return []
+        rest = [name for name in self.rankings if name not in ranked]
+        left_out = self.search.left_out(self.experiment) if self.experiment else []
+        rest = [name for name in rest if name not in left_out] or rest
+        return [self.control] if self.control in rest else rest
 
 
 class RankerRunner:
@@ -40,9 +73,8 @@ class RankerRunner:
 
     def _run_lazy(self, pending: PendingPage, names: list[str]) -> Ranked:
         given, end = pending.rankings, monotonic() + pending.deadline
-        started = {
-            name: self._start(given[name]) for name in names if name != pending.control and callable(given[name])
-        }
+        challengers = [name for name in names if name != pending.control and callable(given[name])]
+        started = {name: self._submit(partial(_call_plain, given[name])) for name in challengers}
         ranked = {name: self._result(name, partial(_call_plain, given[name])) for name in names if name not in started}
         if started:
             wait(started.values(), min(max(end - monotonic(), 0), threading.TIMEOUT_MAX))
@@ -78,9 +110,6 @@ class RankerRunner:
             call = partial(_call, ranker)
             ranker = await (asyncio.to_thread(call) if is_control else asyncio.wrap_future(self._submit(call)))
         return as_list(await ranker) if inspect.isawaitable(ranker) else ranker
-
-    def _start(self, ranker: Any) -> Future[Any]:
-        return self._submit(partial(_call_plain, ranker))
 
     def _submit(self, call: Callable[[], Any]) -> Future[Any]:
         if self._threads is None or self._threads.pid != os.getpid():

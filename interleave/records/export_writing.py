@@ -1,14 +1,20 @@
 """Writing an export's files, a slice of a table at a time."""
 
+import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from interleave.base.errors import InputError
 from interleave.experiment.definition import Experiment
 from interleave.records.arrow_tables import PARQUET
 from interleave.records.export_cells import to_cell
@@ -18,6 +24,21 @@ from interleave.records.folders import Folder
 _ROW_GROUP_BYTES = 64 * 2**20
 _TEXT_SLICE_BYTES = 2 * 2**20  # as Python objects, rows take ten times their size in Arrow
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+
+
+def new_folder(address: str | os.PathLike[str]) -> Folder:
+    """Where an export may be written."""
+    folder = Folder.at(address)
+    if folder.is_local and Path(folder.path).is_file():
+        raise InputError(f"{folder} is a file, not a folder")
+    if folder.sizes():
+        raise InputError(f"{folder} is not empty; files of two exports would be read as one")
+    return folder
+
+
+def paths_in(address: str | os.PathLike[str]) -> list[str]:
+    """Of an export's files, spelled as its folder was."""
+    return [f"{str(address).rstrip('/')}/{name}" for name in Folder.at(address).sizes()]
 
 
 def write_tables(folder: Folder, name: str, format: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
@@ -37,6 +58,19 @@ def write_definition(folder: Folder, experiment: Experiment, as_of: float | None
     )
     folder.write(EXPERIMENT_FILE, msgspec.json.format(msgspec.json.encode(fields)))
     return EXPERIMENT_FILE
+
+
+def save_download(download: Iterable[bytes], folder: Folder, name: str | None) -> None:
+    """An export as it arrives from a service: as the file `name`, or without one as the files of a zip."""
+    with folder.create(name) if name else TemporaryFile() as saved:
+        for part in download:
+            saved.write(part)
+        if name is None:
+            with ZipFile(saved) as files:
+                # The definition comes last, so that an export that was cut short is not taken for a whole one.
+                for member in sorted(files.namelist(), key=lambda each: each == EXPERIMENT_FILE):
+                    with files.open(member) as content, folder.create(PurePath(member).name) as file:
+                        shutil.copyfileobj(content, file)
 
 
 def _write_parquet(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:

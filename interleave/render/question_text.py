@@ -8,8 +8,8 @@ from interleave.wording.left_out import filters_text
 
 def leading_metric(report: Report) -> MetricResult:
     """A narrowed page leads with the metric of the row that opened it."""
-    asked = (each for each in report.metrics if report.filtered and each.event == report.segment_metric)
-    return next(asked, report.metrics[0])
+    chosen = (each for each in report.metrics if report.filtered and each.event == report.segment_metric)
+    return next(chosen, report.metrics[0])
 
 
 def answer(report: Report, view: View) -> str:

@@ -4,7 +4,7 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from interleave.render import addresses, charts, leaderboard_text
+from interleave.render import charts, leaderboard_text, links
 from interleave.wording import direction, figures
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def environment(*packages: str, root: str = "") -> "Environment":
     made.filters.update({each.__name__: each for each in _FILTERS})
     made.globals.update({each.__name__: each for each in _GLOBALS})
     made.globals["direction"] = direction
-    made.globals["url"] = partial(addresses.url, root)
+    made.globals["url"] = partial(links.url, root)
     return made
 
 

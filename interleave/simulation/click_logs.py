@@ -10,6 +10,7 @@ from interleave.base.errors import InputError
 from interleave.experiment.definition import CLICK
 from interleave.readers.text import Source
 from interleave.readers.yandex import read_pages
+from interleave.records.export_reading import Export
 from interleave.records.record_types import Event, Impression, Record
 
 
@@ -65,7 +66,5 @@ def read_click_log(source: Source) -> list[ClickedPage]:
     """
     if isinstance(source, bytes) or not Path(source).is_dir():
         return [ClickedPage.of(*page) for page in read_pages(source)]
-    from interleave.records.export_reading import Export
-
     export = Export(source)
     return clicked_pages(chain(export.records("impressions"), export.records("events")))

@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 from interleave.experiment.definition import End, Experiment
 from interleave.simulation.moments import Moments
 from interleave.simulation.scanning import Floats
-from interleave.simulation.sizing import UnitMoments, unit_moments
+from interleave.simulation.sizing import NEVER, Size, UnitMoments, unit_moments
 from interleave.simulation.tournament import Draw, look_at, play
 from interleave.stats import units_needed
 
@@ -54,16 +54,16 @@ class Field(Struct, frozen=True):
         winner = best if lowest > 0.5 + margin / 2 else None
         return Outlook(lowest, winner, sum(needed) or math.inf)
 
-    def size(self, power: float, seed: int) -> tuple[int | None, float]:
+    def size(self, power: float, seed: int) -> Size:
         """The likeliest winner, and the impressions within which a share `power` of experiments end."""
         looks, rng, ends = self.outlook().impressions * LOOKS, np.random.default_rng(seed), []
         if looks[0] == math.inf:
-            return None, math.inf
+            return NEVER
         for _ in range(RUNS):
             rounds = play(self.experiment, self._walks(rng), looks, self._twins())
             ends.append(next(((each.winner, each.searches) for each in rounds if each.decided), (None, math.inf)))
         winners, searches = zip(*ends)
-        return Counter(winners).most_common(1)[0][0], float(np.quantile(searches, power, method="higher"))
+        return Size(Counter(winners).most_common(1)[0][0], float(np.quantile(searches, power, method="higher")))
 
     def end(self, power: float, seed: int) -> float:
         """The planned end by whose final look a share `power` of experiments have a result."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from interleave.base.errors import InputError
@@ -41,6 +41,8 @@ USUAL_MODELS = ("position", "perfect", "navigational", "informational", "dbn")
 USUAL_LENGTH = 10
 RESAMPLES = 200
 MOST_CASES = (2**22, 2**16)  # pages times sets of clicks for a query: credited as arrays, and one by one
+
+_Sizes = tuple[float, Size, Size, list[Size]]  # the preference; the size, that with an end, and each resample's
 
 
 def plan(
@@ -104,9 +106,9 @@ def plan(
     )
     rule, users, shares = _plannable_rule(experiment), _named(models, queries), population.query_shares(queries)
     by_model = _query_moments(queries, experiment, length, rule, list(users.values()), progress)
-    asked = np.flatnonzero(shares)
-    draws = np.random.default_rng(seed).choice(asked, (RESAMPLES, len(asked)))
-    sizing = _Sizing(experiment, queries, population, shares, [asked, *draws], power, length, seed)
+    searched = np.flatnonzero(shares)
+    draws = np.random.default_rng(seed).choice(searched, (RESAMPLES, len(searched)))
+    sizing = _Sizing(experiment, queries, population, shares, [searched, *draws], power, length, seed)
     forecasts = [sizing.forecast(name, model, by_query) for (name, model), by_query in zip(users.items(), by_model)]
     first, needed = forecasts[0], [forecast.impressions or math.inf for forecast in forecasts]
     return Plan(
@@ -119,17 +121,17 @@ def plan(
         power=power,
         alpha=alpha,
         per_day=population.per_day,
-        queries=len(asked),
+        queries=len(searched),
         models_agree=all(forecast.winner == first.winner for forecast in forecasts),
         over_models=(_whole(min(needed)), _whole(max(needed))),
         forecasts=forecasts,
-        end=end_of(first.with_end.impressions),
+        end=_end_of(first.with_end.impressions),
         caveat=caveat,
         unseen=unseen,
     )
 
 
-def end_of(impressions: int | None) -> dict[str, int] | None:
+def _end_of(impressions: int | None) -> dict[str, int] | None:
     """Rounded up to two digits."""
     if impressions is None:
         return None
@@ -176,7 +178,7 @@ def _query_moments(
 
 
 class _Sizing(Struct, frozen=True):
-    """What all click models are sized for. `samples` index the queries: those that are asked, then each resample."""
+    """What all click models are sized for. `samples` index the queries: those that are searched, then each resample."""
 
     experiment: Experiment
     queries: QuerySet
@@ -194,45 +196,33 @@ class _Sizing(Struct, frozen=True):
             for drawn in self.samples
         ]
         if self.experiment.dueling:
-            return self._of_many(name, model, samples)
-        moments = [only for (only,) in samples]
-        alpha, margin, searches = self.experiment.alpha, self.experiment.margin, self.population.searches_per_user
-        size, *others = (interleaving_size(each, self.power, alpha, margin, searches) for each in moments)
-        low, high = np.quantile([other.impressions for other in others], [0.1, 0.9], method="nearest")
-        need = self._need(size)
+            preference, size, with_end, resampled = self._of_many(samples)
+        else:
+            preference, size, with_end, resampled = self._of_two([only for (only,) in samples])
+        low, high = np.quantile([each.impressions for each in resampled], [0.1, 0.9], method="nearest")
         return ModelForecast(
-            need.winner,
-            need.impressions,
-            need.days,
+            **asdict(self._need(size)),
             model=name,
-            preference=moments[0].preference,
+            preference=preference,
             resampled=(_whole(low), _whole(high)),
-            same_winner=sum(other.side == size.side for other in others) / RESAMPLES,
+            same_winner=sum(each.winner == size.winner for each in resampled) / RESAMPLES,
             ab_clicks=self._ab_test(clicks, model),
             ab_satisfaction=self._ab_test(satisfaction, model),
-            with_end=self._need(interleaving_size(moments[0], self.power, alpha, margin, searches, planned_end=True)),
+            with_end=self._need(with_end),
         )
 
-    def _of_many(self, name: str, model: ClickModel, samples: list[list[Moments]]) -> ModelForecast:
-        """Only the queries as asked are played out. A resample scales that size by its outlook."""
+    def _of_two(self, samples: list[Moments]) -> _Sizes:
+        settings = self.power, self.experiment.alpha, self.experiment.margin, self.population.searches_per_user
+        size, *resampled = (interleaving_size(each, *settings) for each in samples)
+        return samples[0].preference, size, interleaving_size(samples[0], *settings, planned_end=True), resampled
+
+    def _of_many(self, samples: list[list[Moments]]) -> _Sizes:
+        """Only the queries as they are searched are played out. A resample scales that size by its outlook."""
         field, *others = (Field(self.experiment, each, self.population.searches_per_user) for each in samples)
-        outlook, resampled = field.outlook(), [each.outlook() for each in others]
-        winner, impressions = field.size(self.power, self.seed)
-        scale = impressions / outlook.impressions if impressions < math.inf else math.inf
-        low, high = scale * np.quantile([each.impressions for each in resampled], [0.1, 0.9], method="nearest")
-        need = self._need_of(winner, impressions)
-        return ModelForecast(
-            need.winner,
-            need.impressions,
-            need.days,
-            model=name,
-            preference=outlook.preference,
-            resampled=(_whole(low), _whole(high)),
-            same_winner=sum(each.winner == winner for each in resampled) / RESAMPLES,
-            ab_clicks=self._ab_test(clicks, model),
-            ab_satisfaction=self._ab_test(satisfaction, model),
-            with_end=self._need_of(winner, field.end(self.power, self.seed)),
-        )
+        outlook, size = field.outlook(), field.size(self.power, self.seed)
+        scale = size.impressions / outlook.impressions if size.impressions < math.inf else math.inf
+        resampled = [Size(each.winner, scale * each.impressions) for each in map(Field.outlook, others)]
+        return outlook.preference, size, Size(size.winner, field.end(self.power, self.seed)), resampled
 
     def _ab_test(self, measure: PageMeasure, model: ClickModel) -> Need:
         """With an arm for each ranker, until the best has beaten the second."""
@@ -242,13 +232,10 @@ class _Sizing(Struct, frozen=True):
         ]
         a, b = sorted(np.argsort([arm.mean for arm in arms])[-2:].tolist())
         size = ab_size(arms[a], arms[b], self.power, self.experiment.alpha / len(self.experiment.pairs))
-        return self._need_of((a, b)[size.side > 0] if size.side else None, size.impressions * len(arms) / 2)
+        return self._need(Size(None if size.winner is None else (a, b)[size.winner], size.impressions * len(arms) / 2))
 
     def _need(self, size: Size) -> Need:
-        return self._need_of(int(size.side > 0) if size.side else None, size.impressions)
-
-    def _need_of(self, winner: int | None, impressions: float) -> Need:
-        name, whole = None if winner is None else self.queries.rankers[winner], _whole(impressions)
+        name, whole = None if size.winner is None else self.queries.rankers[size.winner], _whole(size.impressions)
         return Need(name, whole, None if whole is None else whole / self.population.per_day)
 
 

@@ -52,9 +52,9 @@ class Population(Struct, frozen=True, kw_only=True):
         newcomers = (f"user-{number}" for number in count(1))
         active = [next(newcomers) for _ in range(ACTIVE_USERS)]
         while True:
-            seats, asked = rng.integers(ACTIVE_USERS, size=block), rng.choice(len(shares), block, p=shares)
+            seats, drawn = rng.integers(ACTIVE_USERS, size=block), rng.choice(len(shares), block, p=shares)
             leaving = rng.random(block) < 1 / self.searches_per_user
-            for seat, query, leaves in zip(seats.tolist(), asked.tolist(), leaving.tolist()):
+            for seat, query, leaves in zip(seats.tolist(), drawn.tolist(), leaving.tolist()):
                 yield active[seat], queries.queries[query]
                 if leaves:
                     active[seat] = next(newcomers)

@@ -11,21 +11,22 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interleave.admin import Admin
 from interleave.analysis.engine import report_on
+from interleave.analysis.exports import export
 from interleave.analysis.local import add_tables, as_tables, local_log
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.crediting.fairness import require_unbiased
-from interleave.experiment.definition import DAY, Definition, Experiment, create, define
+from interleave.experiment.definition import CLICK, DAY, Definition, Experiment, create, define
 from interleave.readers.values import Qrels
-from interleave.records.export_layout import require_empty
-from interleave.records.folders import Folder
+from interleave.records.export_writing import new_folder
 from interleave.records.record_types import Record
 from interleave.results.report import Report
-from interleave.simulation.ending import days_after_end, searches_to_end
 from interleave.simulation.models import click_model
 from interleave.simulation.population import ONE_TIME_USERS, Population
 from interleave.simulation.queries import File, QuerySet, Rankers, query_set
+from interleave.simulation.remote import create_in, send_records
 from interleave.simulation.scanning import ClickModel
 from interleave.simulation.traffic import MEDIAN_ORDER, PURCHASE, traffic
 
@@ -48,10 +49,7 @@ class Simulation(Struct, frozen=True):
 
     def export(self, folder: File) -> None:
         """Write the log as `interleave export` does."""
-        from interleave.analysis.exports import export
-
-        target, uploads = Folder.at(folder), {"judgments": self._queries.judgments_file()}
-        require_empty(target)
+        target, uploads = new_folder(folder), {"judgments": self._queries.judgments_file()}
         with local_log(as_tables(self.records())) as log:
             as_of = time.time() if self.report.end and self.report.end.over else None
             export(self.experiment, log, target, as_of=as_of, uploads=uploads)
@@ -114,11 +112,11 @@ def simulate(
         purchase = {"event": PURCHASE, "cap": 10 * MEDIAN_ORDER, "window": "3h"}
         definition.setdefault("metrics", [{"event": "click"}, purchase])
     name = name or (f"simulation-{token_hex(3)}" if url else "simulation")
-    asked = simulated_definition(queries, seed, name=name, **definition)
-    planned = searches_to_end(asked, population.per_day)
+    wanted = simulated_definition(queries, seed, name=name, **definition)
+    planned = searches_to_end(wanted, population.per_day)
     impressions = min(impressions or planned, planned) if planned else impressions or 10_000
     # The clock ends before today, so that no record lies in the future, and a plan's last events are in.
-    start = (time.time() // DAY - 1 - math.ceil(impressions / population.per_day + days_after_end(asked))) * DAY
+    start = (time.time() // DAY - 1 - math.ceil(impressions / population.per_day + days_after_end(wanted))) * DAY
     if start < 0:
         raise InputError(f"{impressions:,} impressions at {population.per_day:g} a day would take over 50 years")
     population.query_shares(queries)  # bad counts are refused before a service creates anything
@@ -126,7 +124,7 @@ def simulate(
     with ExitStack() as stack:
         add: Callable[[Iterator[Record]], None]
         if not url:
-            experiment = replace(create(asked), created=start)
+            experiment = replace(create(wanted), created=start)
             log = stack.enter_context(local_log())
             add = lambda records: add_tables(log, as_tables(records))  # noqa: E731
 
@@ -140,11 +138,8 @@ def simulate(
                 return report_on(experiment, log, judgments=queries.judgments, as_of=as_of)
 
         else:
-            from interleave.admin import Admin
-            from interleave.simulation.remote import create_in, send_records
-
             admin = stack.enter_context(Admin(url, key))
-            experiment = replace(create_in(admin, asked, queries.judgments_file()), created=start)
+            experiment = replace(create_in(admin, wanted, queries.judgments_file()), created=start)
             add, report = partial(send_records, admin, experiment), partial(admin.report, name)
         moves: dict[int, Experiment] = {}
         batches = partial(
@@ -182,3 +177,26 @@ def simulated_definition(queries: QuerySet, seed: int, **fields: Any) -> Definit
         raise InputError("a simulation takes no layer, whose traffic is for real experiments, and no host's assignment")
     require_unbiased(definition.method, create(definition).credit, definition.multileaved)
     return definition
+
+
+def searches_to_end(definition: Definition, per_day: float) -> int | None:
+    """How long a simulation must run to reach the planned end, or None without one.
+
+    Where only some units take part there are a few to spare, which the report leaves out.
+    """
+    end, share = definition.end, definition.traffic
+    if end is None:
+        return None
+    if not share:
+        raise InputError("an experiment with no traffic never reaches its end")
+    wanted = end.impressions or 0
+    if share < 1 and wanted:
+        wanted = math.ceil(1.05 * wanted + 20 * math.sqrt(wanted))
+    return max(math.ceil(wanted / share), math.ceil((end.days or definition.min_days or 0) * per_day))
+
+
+def days_after_end(definition: Definition) -> float:
+    """Until every metric has taken its final look."""
+    if definition.end is None:
+        return 0.0
+    return max([definition.end.seconds, *(each.seconds for each in definition.metrics if each.event != CLICK)]) / DAY

@@ -1,7 +1,6 @@
 """What a click model is: the chances of a user who scans a page from the top. Clicks and closed forms follow here."""
 
 from collections.abc import Sequence
-from itertools import chain, repeat
 from typing import Protocol
 
 import numpy as np
@@ -25,19 +24,15 @@ class Shown(Struct, frozen=True):
 
     @classmethod
     def of(cls, query: Query, items: Sequence[Sequence[str]]) -> "Shown":
-        return cls(query, items, relevance_of([(query, page) for page in items]))
+        return cls(query, items, _relevance([(query, page) for page in items]))
 
     @property
     def positions(self) -> Floats:
         return np.arange(1.0, self.relevance.shape[1] + 1)
 
 
-def relevance_of(pages: Sequence[QueryAndItems]) -> Floats:
-    """`Query.relevance` for each slot of pages of equal length."""
-    grades = chain.from_iterable(map(query.grades.get, items, repeat(0.0)) for query, items in pages)
-    by_slot = np.fromiter(grades, float).reshape(len(pages), len(pages[0][1]))
-    top_grades = np.array([query.top_grade for query, _ in pages])
-    return np.asarray(np.maximum(by_slot, 0.0) / top_grades[:, None])
+def _relevance(pages: Sequence[QueryAndItems]) -> Floats:
+    return np.array([[query.relevance(item) for item in items] for query, items in pages])
 
 
 class Behaviour(Struct, frozen=True):
@@ -92,7 +87,7 @@ class Scan(Struct, frozen=True):
         for number, (query, items) in enumerate(pages):
             groups.setdefault(("" if together else query.id, len(items)), []).append(number)
         grouped = ([pages[number] for number in group] for group in groups.values())
-        shown = (Shown(some[0][0], [items for _, items in some], relevance_of(some)) for some in grouped)
+        shown = (Shown(some[0][0], [items for _, items in some], _relevance(some)) for some in grouped)
         return cls.joined([cls.of(model, each) for each in shown]), np.argsort(np.concatenate(list(groups.values())))
 
     def draw(self, rng: np.random.Generator, rows: NDArray[np.intp]) -> Clicks:

@@ -22,10 +22,13 @@ LOOKS = np.geomspace(1 / 50, 10, 128)  # in multiples of `units_needed`
 
 
 class Size(Struct, frozen=True):
-    """`side` is the likeliest verdict: +1 for B, -1 for A, 0 for no winner. `impressions` is inf if none can come."""
+    """`winner` is the likeliest winner's index, or None for no winner. `impressions` is inf if no verdict can come."""
 
-    side: int
+    winner: int | None
     impressions: float
+
+
+NEVER = Size(None, math.inf)
 
 
 class UnitMoments(Struct, frozen=True):
@@ -50,10 +53,10 @@ def interleaving_size(
     With `planned_end`, they are the end at whose final look that share does.
     """
     if moments.nonzero == 0:
-        return Size(0, math.inf)
+        return NEVER
     unit = unit_moments(moments, searches_per_user)
     size = (_end_size if planned_end else _size)(unit.mean, unit.mean_square, margin * unit.total, power, alpha)
-    return Size(size.side, size.impressions / unit.per_impression)
+    return Size(size.winner, size.impressions / unit.per_impression)
 
 
 def unit_moments(moments: Moments, searches_per_user: float) -> UnitMoments:
@@ -90,7 +93,7 @@ def _size(mean: float, mean_square: float, margin: float, power: float, alpha: f
     """In units, from the moments of a unit's b - t/2. `margin` is the margin times a unit's mean t."""
     scale = min(units_needed(mean, mean_square, alpha), units_needed(margin, mean_square, alpha))
     if scale == math.inf:
-        return Size(0, math.inf)
+        return NEVER
     units = scale * LOOKS
     lead = math.sqrt(scale * max(mean_square - mean**2, 0)) * _walks()
     lead += units * mean  # in place: a plan comes here hundreds of times, and new arrays cost more than the sums
@@ -101,14 +104,14 @@ def _size(mean: float, mean_square: float, margin: float, power: float, alpha: f
     first = decided.argmax(axis=1)
     share = np.bincount(first[decided.any(axis=1)], minlength=len(LOOKS)).cumsum() / WALKS
     wins = won[np.arange(WALKS), first].mean() > 0.5
-    return Size(int(np.sign(mean)) if wins else 0, float(np.interp(power, share, units)))
+    return Size(int(mean > 0) if wins and mean else None, float(np.interp(power, share, units)))
 
 
 def _end_size(mean: float, mean_square: float, margin: float, power: float, alpha: float) -> Size:
     """As `_size`, for one final look. The early looks add a little power, which is left as a reserve."""
     scale = min(units_needed(mean, mean_square, alpha), units_needed(margin, mean_square, alpha))
     if scale == math.inf:
-        return Size(0, math.inf)
+        return NEVER
     units = scale * LOOKS
     lead, scatter = units * abs(mean), np.sqrt(units * max(mean_square - mean**2, 1e-12 * mean_square))
     edge = np.sqrt(look_limit(units, alpha, "final") * (1 + units * mean_square))
@@ -116,7 +119,8 @@ def _end_size(mean: float, mean_square: float, margin: float, power: float, alph
     below = np.vectorize(NormalDist().cdf)
     won, equivalent = below((lead - edge) / scatter), below((inner - lead) / scatter) - below((-inner - lead) / scatter)
     needed = float(np.interp(power, np.maximum.accumulate(won + equivalent), units))
-    return Size(int(np.sign(mean)) if np.interp(needed, units, won - equivalent) > 0 else 0, needed)
+    wins = np.interp(needed, units, won - equivalent) > 0
+    return Size(int(mean > 0) if wins and mean else None, needed)
 
 
 @cache

@@ -14,12 +14,22 @@ from tests.traffic import traffic
 @pytest.fixture(scope="module")
 def admin(shared_service):
     with interleave.Admin(shared_service.url) as admin:
-        experiment = admin.create("tabled", ["old", "new"], arms={"mixed": 9, "old": 1})
-        records = traffic(
-            experiment, 400, {"f": 0.9}, units=90, rankings=lambda rng: [rng.sample("abcdef", 6), "fedcba"]
-        )
-        send_records(admin, experiment, records + records[:40])
         yield admin
+
+
+@pytest.fixture(scope="module", autouse=True)
+def records(admin):
+    experiment = admin.create("tabled", ["old", "new"], arms={"mixed": 9, "old": 1})
+    records = traffic(experiment, 400, {"f": 0.9}, units=90, rankings=lambda rng: [rng.sample("abcdef", 6), "fedcba"])
+    send_records(admin, experiment, records + records[:40])
+    return records
+
+
+@pytest.fixture(scope="module")
+def on_phones(admin, records):
+    """Not `report(where=...)`, which keeps the weights of the whole report, as no filtered table can."""
+    kept = {each.id for each in records if getattr(each, "context", {}) == {"device": "phone"}}
+    return analyze(admin.get("tabled"), [each for each in records if getattr(each, "impression", each.id) in kept])
 
 
 def with_pandas(file, format):
@@ -39,11 +49,11 @@ def with_duckdb(file, format):
 
 @pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
 @pytest.mark.parametrize("phones", [with_pandas, with_polars, with_duckdb])
-def test_filtered_slots_give_the_filtered_report(admin, tmp_path, format, phones):
+def test_filtered_slots_give_the_report_on_the_pages_kept(admin, on_phones, tmp_path, format, phones):
     [file] = admin.export("tabled", tmp_path, what="slots", format=format)
-    ours, served = analyze(phones(file, format)), admin.report("tabled", where={"device": "phone"})
-    assert ours.between == served.between
-    assert (ours.preference, *ours.interval) == pytest.approx((served.preference, *served.interval))
+    ours = analyze(phones(file, format))
+    assert ours.between == on_phones.between
+    assert (ours.preference, *ours.interval) == pytest.approx((on_phones.preference, *on_phones.interval))
 
 
 def test_a_whole_export_has_a_row_for_each_counted_event(admin, tmp_path):

@@ -28,19 +28,19 @@ def share_decided(noise, model, searches_per_user, margin):
             if low > 0.5 or high < 0.5 or 0.5 - margin <= low <= high <= 0.5 + margin:
                 decided += 1
                 break
-    return size.side, decided / 200
+    return size.winner, decided / 200
 
 
 @pytest.mark.parametrize("searches_per_user", [1, 8])
 def test_the_planned_size_has_the_planned_power(searches_per_user):
-    side, share = share_decided({"A": 1.0, "B": 1.6}, "navigational", searches_per_user, 0.01)
-    assert side == -1
+    winner, share = share_decided({"A": 1.0, "B": 1.6}, "navigational", searches_per_user, 0.01)
+    assert winner == 0
     assert share == pytest.approx(0.8, abs=0.09)
 
 
 def test_a_tie_is_sized_for_the_verdict_equivalent():
-    side, share = share_decided({"A": 1.0, "B": 1.6}, "blind", 2, 0.1)
-    assert side == 0
+    winner, share = share_decided({"A": 1.0, "B": 1.6}, "blind", 2, 0.1)
+    assert winner is None
     assert share == pytest.approx(0.8, abs=0.09)
 
 
@@ -50,7 +50,7 @@ def test_an_ab_test_of_the_planned_size_has_the_planned_power():
     rng = np.random.default_rng(0)
     a, b = ((rng.random((400, len(pairs))) < rate).cumsum(axis=1) / pairs for rate in (0.3, 0.36))
     found = (b - a) ** 2 > boundary(2 * pairs, 0.05) * (1 / pairs + a * (1 - a) + b * (1 - b)) / pairs
-    assert size.side == 1
+    assert size.winner == 1
     assert found.any(axis=1).mean() == pytest.approx(0.8, abs=0.06)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from interleave.admin import Admin
 from interleave.analysis.question import Question, conditions
 from interleave.base.errors import InputError
-from interleave.records.export_layout import Format, What, paths_in, require_empty
+from interleave.records.export_layout import Format, What
 from interleave.results.learned import Learned
 from interleave.results.report import Report
 from interleave_service.cli.options import (
@@ -145,12 +145,12 @@ def export(
     archive: ArchiveOption = None,
 ) -> None:
     """Write an experiment's raw records and its credit per unit to files."""
-    from interleave.records.folders import Folder
+    from interleave.records.export_writing import new_folder, paths_in
 
     if store and not url:
-        require_empty(folder)
+        target = new_folder(folder)
         with reports_of(store, archive) as reports:
-            reports.export(name, Folder.at(folder), what, format)
+            reports.export(name, target, what, format)
     else:
         with Admin(url, key) as admin:
             admin.export(name, folder, what=what, format=format)

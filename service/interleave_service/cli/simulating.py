@@ -13,7 +13,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from interleave.base.errors import InputError
 from interleave.metrics import read_judgments
-from interleave.records.export_layout import EXPERIMENT_FILE, require_empty
+from interleave.records.export_layout import EXPERIMENT_FILE
+from interleave.records.export_writing import new_folder
 from interleave.simulation import (
     ClickModel,
     Population,
@@ -146,7 +147,7 @@ def simulate(
 ) -> None:
     """Run an experiment on simulated clicks, and print its report."""
     if export:
-        require_empty(export)
+        new_folder(export)  # a full one is refused before the simulation
     population = Population(
         searches_per_user=searches_per_user, query_skew=query_skew, conversion=conversion, per_day=per_day
     )

@@ -9,8 +9,8 @@ from interleave.base import limits
 from interleave.crediting import RULES
 from interleave.experiment.definition import TESTER
 from interleave.mixing import METHODS
-from interleave.render.addresses import url
 from interleave.render.experiment_text import definition, serving
+from interleave.render.links import url
 from interleave.render.templating import environment, report_css
 from interleave_service.store.experiments import situation
 

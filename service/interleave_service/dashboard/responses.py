@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from interleave.render.addresses import url
+from interleave.render.links import url
 from interleave_service.dashboard.rendering import render
 from interleave_service.store.keys import Role
 from interleave_service.store.sessions import COOKIE
