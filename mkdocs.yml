@@ -9,52 +9,55 @@ theme:
   features: [navigation.sections, content.code.copy]
 
 nav:
-  - Start:
-      - Overview: index.md
-      - From install to rollout: start.md
-      - Which method: choosing.md
-  - Connect:
-      - client.md
-      - engines.md
-      - api.md
-      - integration.md
-      - events.md
-      - import-events.md
-      - recommendations.md
-  - Run an experiment:
-      - experiments.md
-      - launch.md
-      - sanity-runs.md
-      - planned-end.md
-      - as-code.md
-      - methods.md
-      - counterfactual.md
-      - duels.md
-      - simulation.md
-      - learning.md
-      - webhook.md
-  - Read a result:
-      - statistics.md
-      - health.md
-      - questions.md
-      - dashboard.md
-      - metrics.md
-      - python.md
-      - export.md
-      - own-logs.md
-      - forecast.md
-  - Operate:
-      - operations.md
-      - stores.md
-      - evidence/performance.md
-      - changelog.md
-  - Look up:
-      - reference.md
-      - files.md
-      - hashing.md
+  - Overview: index.md
+  - start.md
+  - Guides:
+      - guides/plan.md
+      - guides/serve.md
+      - guides/engines.md
+      - guides/http.md
+      - guides/clicks.md
+      - guides/conversions.md
+      - guides/recommendations.md
+      - guides/sanity-runs.md
+      - guides/manage.md
+      - guides/results.md
+      - guides/many-rankers.md
+      - guides/lift.md
+      - guides/offline.md
+      - guides/export.md
+      - guides/own-logs.md
+      - guides/deploy.md
+      - guides/extend.md
+  - Reference:
+      - reference/experiments.md
+      - reference/client.md
+      - reference/http.md
+      - reference/events.md
+      - reference/methods.md
+      - reference/statistics.md
+      - reference/health.md
+      - reference/report.md
+      - reference/dashboard.md
+      - reference/offline-metrics.md
+      - reference/files.md
+      - reference/export.md
+      - reference/simulation.md
+      - reference/learning.md
+      - reference/service.md
+      - reference/stores.md
+      - reference/commands.md
+      - reference/hashing.md
+      - reference/python.md
+  - Evidence:
+      - evidence/studies.md
       - evidence/calibration.md
-      - studies.md
-      - architecture.md
+      - evidence/performance.md
+      - evidence/sizing.md
+      - evidence/testing.md
+  - glossary.md
+  - architecture.md
+  - changelog.md
 
 exclude_docs: |
   *.py

@@ -32,7 +32,8 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     if name.startswith("source/"):
         return markdown
     path = next((path for path in TOP_PAGES if TOP_PAGES[path] == name), f"docs/{name}")
-    return LINK.sub(lambda link: _in_site(_target(path, link[0])), markdown)
+    folder = posixpath.dirname(name) or "."
+    return LINK.sub(lambda link: posixpath.relpath(_in_site(_target(path, link[0])), folder), markdown)
 
 
 def _read(path: str) -> str:

@@ -1,4 +1,4 @@
-// docs/hashing.md in JavaScript. Prints the vectors in the given file with every expected value worked out again.
+// docs/reference/hashing.md in JavaScript. Prints the vectors in the given file with every expected value worked out again.
 import { readFileSync } from "node:fs";
 
 // Node's crypto has no keyed or short BLAKE2b, so this follows RFC 7693.

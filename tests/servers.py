@@ -96,7 +96,7 @@ def certificates(folder):
 
 def documented_user():
     """The arguments of the ACL SETUSER that the docs give."""
-    page = (Path(__file__).parents[1] / "docs" / "stores.md").read_text()
+    page = (Path(__file__).parents[1] / "docs" / "reference" / "stores.md").read_text()
     return re.search(r"ACL SETUSER (.*?)```", page, re.DOTALL)[1].split()
 
 

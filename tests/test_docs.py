@@ -1,5 +1,11 @@
-"""The examples in the docs run, and their links lead somewhere."""
+"""The manual's examples run and print what it shows, and its links lead somewhere.
 
+A page's `python` and `sh` blocks run in order, and its `py` and `bash` blocks do not. A `text` block straight after one
+that runs is its output, in which `...` stands for anything. Output that varies is set off by a sentence.
+"""
+
+import doctest
+import json
 import re
 import subprocess
 import sys
@@ -7,15 +13,38 @@ from pathlib import Path
 
 import pytest
 
+from interleave_service.launch import ServiceProcess
 from tests.calls import connect
 from tests.servers import program
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+
+# One process for a page, since its Python blocks share their names. A form feed ends each block's output.
+PLAYER = """
+import json, subprocess, sys
+names = {"__name__": "__main__"}
+for language, code in json.loads(sys.argv[1]):
+    if language == "python":
+        exec(code, names)
+    else:
+        subprocess.run(["bash", "-eo", "pipefail", "-c", code], stderr=subprocess.STDOUT, check=True)
+    print(end="\\f", flush=True)
+"""
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def examples(page):
+    """The language, the code and the shown output of each."""
+    return EXAMPLE.findall(page.read_text())
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def run(command, script, service, folder):
@@ -23,13 +52,6 @@ def run(command, script, service, folder):
     result = subprocess.run([*command, script], cwd=folder, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples(page, shared_service, http, tmp_path):
-    http.post("/v1/experiments", json={"name": "search", "rankers": ["bm25", "dense"]}).raise_for_status()
-    # The client never raises, but it does log what went wrong.
-    assert run([sys.executable, "-c"], "\n".join(blocks(page, "python")), shared_service, tmp_path).stderr == ""
 
 
 def run_curl(page, service, folder):
@@ -41,29 +63,28 @@ def run_curl(page, service, folder):
         return http.get("/v1/experiments/shop/report").json()
 
 
-def test_the_http_walk_through(service, tmp_path):
-    report = run_curl(ROOT / "docs" / "api.md", service, tmp_path)
-    assert report["preference"] in (0, 1)  # a coin decides whose item is first
-    assert (report["offline"]["judged_queries"], report["state"]) == (1, "paused")
+@pytest.fixture(scope="module")
+def readers_service(tmp_path_factory):
+    """One for all pages, as a reader has."""
+    with ServiceProcess(str(tmp_path_factory.mktemp("service") / "store.db")) as service:
+        yield service
 
 
-def test_from_install_to_rollout(service, tmp_path, monkeypatch):
-    """Every step in order but the first, which installs and starts the service."""
-    monkeypatch.setenv("INTERLEAVE_URL", service.url)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
+def test_examples(page, readers_service, tmp_path, monkeypatch):
+    steps = [(language, code) for language, code, _ in examples(page)]
+    if any("curl " in code for _, code in steps):
+        program("curl")
+    monkeypatch.setenv("INTERLEAVE_URL", readers_service.url)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    commands = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
-    steps = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / "start.md").read_text(), re.DOTALL | re.MULTILINE)
-    printed = ""
-    for language, text in steps[1:]:
-        if language == "text":
-            assert printed == text
-        else:
-            printed = run(commands[language], text, service, tmp_path).stdout
-    assert printed.endswith("Everyone gets dense.\n")
-    assert run(commands["sh"], "interleave apply experiments.toml", service, tmp_path).stdout.startswith("=")
+    result = run([sys.executable, "-c", PLAYER], json.dumps(steps), readers_service, tmp_path)
+    assert result.stderr == ""  # the client never raises, but it does log what went wrong
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    for (_, code, shown), printed in zip(examples(page), result.stdout.split("\f")[:-1], strict=True):
+        assert not shown or doctest.OutputChecker().check_output(shown, printed, flags), f"{code}\nprints\n\n{printed}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

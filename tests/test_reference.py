@@ -11,7 +11,7 @@ import pytest
 
 from tests.test_docs import PAGES, ROOT, blocks
 
-LISTED = re.findall(r"^::: (\S+)", (ROOT / "docs" / "reference.md").read_text(), re.MULTILINE)
+LISTED = re.findall(r"^::: (\S+)", (ROOT / "docs" / "reference" / "python.md").read_text(), re.MULTILINE)
 
 
 def names_used(code):
@@ -30,7 +30,7 @@ def written_docstring(thing):
 
 def test_every_name_in_an_example_is_in_the_reference():
     used = {name for page in PAGES for code in blocks(page, "python") for name in names_used(code)}
-    assert {"interleave.Client", "interleave.metrics.compare"} <= used
+    assert {"interleave.Client", "interleave.metrics.metric"} <= used
     assert sorted(used - set(LISTED)) == []
 
 
@@ -47,12 +47,12 @@ def build(root, site):
 def test_the_site_has_the_readme_the_docstrings_and_linked_sources(tmp_path):
     result = build(ROOT, tmp_path)
     assert result.returncode == 0, result.stderr
-    assert 'href="client.html"' in (tmp_path / "index.html").read_text()
-    reference = (tmp_path / "reference.html").read_text()
+    assert 'href="reference/client.html"' in (tmp_path / "index.html").read_text()
+    reference = (tmp_path / "reference" / "python.html").read_text()
     assert [name for name in LISTED if f'id="{name}"' not in reference] == []
     click = reference.split('id="interleave.Client.click"')[1].split("<h4")[0]
     assert "position" in click
-    assert 'href="source/tests/port.mjs.html"' in (tmp_path / "hashing.html").read_text()
+    assert 'href="../source/tests/port.mjs.html"' in (tmp_path / "reference" / "hashing.html").read_text()
 
 
 def test_broken_links_fail_the_build(tmp_path):
@@ -62,7 +62,7 @@ def test_broken_links_fail_the_build(tmp_path):
     for page in PAGES:
         (tmp_path / page.relative_to(ROOT)).parent.mkdir(exist_ok=True)
         (tmp_path / page.relative_to(ROOT)).write_text("# Title\n")
-    (tmp_path / "README.md").write_text("[a](docs/no-page.md) [b](docs/api.md#no-anchor) [c](no-file.py)")
+    (tmp_path / "README.md").write_text("[a](docs/no-page.md) [b](docs/start.md#no-anchor) [c](no-file.py)")
     result = build(tmp_path, tmp_path / "site")
     warnings = "".join(line for line in result.stderr.splitlines() if line.startswith("WARNING"))
     assert result.returncode != 0

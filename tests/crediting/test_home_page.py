@@ -1,4 +1,4 @@
-"""The way of docs/recommendations.md is fair, by enumeration, and the tempting others are not.
+"""The way of docs/guides/recommendations.md is fair, by enumeration, and the tempting others are not.
 
 Users are blind: they click by position alone. Whether they go on to the next list may depend on all that is above it.
 """

@@ -126,7 +126,7 @@ def test_the_adapters_recipe(example, service):
     with interleave.Admin(service.url) as admin:
         admin.create("films", ["title", "popular"])
     addresses = {"http://127.0.0.1:9200": example.url, "http://127.0.0.1:8000": service.url}
-    names = recipe("engines.md", "py", "opensearchpy", addresses)
+    names = recipe("guides/engines.md", "py", "opensearchpy", addresses)
     with names["client"], names["engine"]:
         # On a busy machine a cold engine may miss the deadline.
         first = next(page for n in range(20) if not (page := names["search"](f"u{n}", "night")).failed)
@@ -193,8 +193,8 @@ def test_every_way_of_counting(example, track, options, total):
 
 
 def test_the_a_a_recipe_pages_through_one_list(example):
-    names = recipe("sanity-runs.md", "python", "def same_twice")
-    twice = recipe("sanity-runs.md", "py", "def same_search_twice", names=names)["same_search_twice"]
+    names = recipe("guides/sanity-runs.md", "python", "def same_twice")
+    twice = recipe("guides/sanity-runs.md", "py", "def same_search_twice", names=names)["same_search_twice"]
     client, search = fake("a1", "a2"), engines.opensearch(example.engine, NIGHT, index="films")
     whole = [hit.id for hit in search.ask(30).hits]
     for user in range(5):

@@ -1,4 +1,4 @@
-"""The recipes of docs/sanity-runs.md give their known answers on simulated users."""
+"""The recipes of docs/guides/sanity-runs.md give their known answers on simulated users."""
 
 import random
 from collections import Counter
@@ -11,8 +11,8 @@ from interleave.analysis import analyze
 from interleave.client.testing import FakeClient
 from tests.engines.recipes import recipe
 
-same_twice = recipe("sanity-runs.md", "python", "def same_twice")["same_twice"]
-with_worse = recipe("sanity-runs.md", "python", "def with_worse")["with_worse"]
+same_twice = recipe("guides/sanity-runs.md", "python", "def same_twice")["same_twice"]
+with_worse = recipe("guides/sanity-runs.md", "python", "def with_worse")["with_worse"]
 RANKING = [f"item-{rank}" for rank in range(30)]
 APPEAL = {item: 0.6 * 0.8**rank for rank, item in enumerate(RANKING)}
 

@@ -38,7 +38,7 @@ def test_the_adapters_recipe(solr, service):
     with interleave.Admin(service.url) as admin:
         admin.create("films", ["title", "popular"])
     addresses = {"http://127.0.0.1:8983/solr/films": solr.url, "http://127.0.0.1:8000": service.url}
-    names = recipe("engines.md", "py", "pysolr", addresses)
+    names = recipe("guides/engines.md", "py", "pysolr", addresses)
     with names["client"]:
         # On a busy machine a cold engine may miss the deadline.
         first = next(page for n in range(20) if not (page := names["search"](f"u{n}", "night")).failed)
@@ -80,9 +80,9 @@ def test_an_answer_without_ids_or_documents_says_why(solr):
 
 def test_the_recipe_for_solrs_own_interleaving_finds_the_better_model(solr):
     """Each query comes many times, and so meets the result cache. Pages are longer than what is reranked."""
-    (request,) = [block for block in blocks(ROOT / "docs/own-logs.md", "text") if block.startswith("rq=")]
+    (request,) = [block for block in blocks(ROOT / "docs/guides/own-logs.md", "text") if block.startswith("rq=")]
     params = dict(parse_qsl(request.strip().replace("reRankDocs=100", "reRankDocs=12"))) | {"rows": 14}
-    solr_rows = recipe("own-logs.md", "python", "def solr_rows", names={"analyze": analyze, "pd": pd})["solr_rows"]
+    solr_rows = recipe("guides/own-logs.md", "python", "def solr_rows")["solr_rows"]
     chance, rows = random.Random(1), []
     for user in range(400):
         answer = solr.get("/select", params=params | {"q": f"title:{chance.choice(NOUNS)}"}).raise_for_status().json()

@@ -56,4 +56,4 @@ def test_the_control_stands_in(started, shared_service, trouble, said):
 
 
 def test_the_docs_show_this_code():
-    assert (EXAMPLE / "search.ts").read_text() in (ROOT / "docs" / "integration.md").read_text()
+    assert (EXAMPLE / "search.ts").read_text() in (ROOT / "docs" / "guides" / "http.md").read_text()

@@ -43,7 +43,7 @@ class Servers:
             if isinstance(error, ReadOnlyError) or (self.clustered and isinstance(error, _UNREACHABLE)):
                 self._find_primaries()
             cause = str(error).rpartition(" of pipeline caused error: ")[2]  # what precedes it quotes the records
-            advice = "; docs/stores.md lists the commands to allow" if _is_denial(error) else ""
+            advice = "; docs/reference/stores.md lists the commands to allow" if _is_denial(error) else ""
             raise StoreError(f"Redis failed: {cause}{advice}") from None
 
     def run(self, script: str, keys: list[str], *arguments: Any) -> Any:
