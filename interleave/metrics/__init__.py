@@ -5,7 +5,7 @@ from interleave.metrics.comparison import Comparison, Pareto, compare
 from interleave.metrics.diversity import Context
 from interleave.metrics.evaluation import Evaluation, QueryCounts, evaluate, evaluate_queries
 from interleave.metrics.judged import Judged
-from interleave.metrics.logged import Logged, Offline, check_logged_metric, score_logged
+from interleave.metrics.logged import Logged, check_logged_metric, score_logged
 from interleave.metrics.names import METRICS, OfflineMetric, metric, parse_metric
 from interleave.metrics.paired import Difference
 from interleave.metrics.scores import Roc, roc_curve
@@ -21,6 +21,7 @@ from interleave.readers.pairs import (
     read_scores,
 )
 from interleave.readers.values import Judgments, Rankings, as_judgments
+from interleave.results.offline_scores import Offline
 
 __all__ = [
     "METRICS",

@@ -9,10 +9,11 @@ import msgspec
 
 from interleave.base.errors import InputError
 from interleave.metrics.diversity import NO_CATALOG, for_catalog, lacking, mean
+from interleave.metrics.judged_columns import Matches
 from interleave.metrics.names import OfflineMetric, parse_metrics
-from interleave.metrics.ranking import ON_COLUMNS
+from interleave.metrics.ranking import score_rankings
 from interleave.metrics.scores import score_pairs
-from interleave.metrics.scoring import RankedQuery, score_queries, score_together
+from interleave.metrics.scoring import score_between, score_list, score_together
 from interleave.readers.catalog import Catalog
 from interleave.readers.values import (
     History,
@@ -28,7 +29,6 @@ from interleave.readers.values import (
 )
 
 NOTHING_JUDGED = "No ranked item is judged; check that the rankings and the judgments spell item ids alike."
-MANY_QUERIES = 2000  # fewer are scored one by one before numpy has loaded
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 
@@ -197,44 +197,31 @@ class Scorer:
     def _per_query(
         self, metrics: Mapping[str, OfflineMetric], baseline: Mapping[str, list[str]]
     ) -> dict[str, dict[str, float | None]]:
-        """The values of the metrics that are means. Those of one kind share a pass over their queries."""
-        values = self._on_columns({name: m for name, m in metrics.items() if m.definition.function in ON_COLUMNS})
-        metrics = {name: chosen for name, chosen in metrics.items() if name not in values}
-        for kind in {chosen.definition.kind for chosen in metrics.values()}:
-            group = {name: m for name, m in metrics.items() if m.definition.kind == kind and is_mean(m)}
-            if kind == "scores":
-                values |= {name: {q: self.pooled(m, [q]) for q in self.queries(m)} for name, m in group.items()}
-            elif chosen := list(group.values()):
-                others = baseline if kind == "between" else {}
-                queries = dict.fromkeys([*others, *self.rankings]) if kind == "between" else self.queries(chosen[0])
-                ranked = (
-                    RankedQuery(
-                        self.rankings.get(query, ()),
-                        self.judgments.get(query, {}),
-                        others.get(query, ()),
-                        self._history.get(query, ()),
-                    )
-                    for query in queries
-                )
-                for name, each in zip(group, score_queries(chosen, ranked, self._catalog)):
-                    values[name] = dict(zip(queries, each))
+        """The values of the metrics that are means. Ranking metrics share one match of the run and the judgments."""
+        ranking = {name: chosen for name, chosen in metrics.items() if chosen.definition.kind == "ranking"}
+        columns = score_rankings(list(ranking.values()), self._matches()) if ranking else []
+        values = {name: dict(zip(self.judgments, each)) for name, each in zip(ranking, columns)}
+        for name, chosen in metrics.items():
+            kind, run = chosen.definition.kind, self.rankings
+            if kind == "scores" and is_mean(chosen):
+                values[name] = {query: self.pooled(chosen, [query]) for query in self.judgments}
+            elif kind == "between":
+                values[name] = {
+                    query: score_between(chosen, baseline.get(query, ()), run.get(query, ()))
+                    for query in dict.fromkeys([*baseline, *run])
+                }
+            elif kind == "list":
+                values[name] = {
+                    user: score_list(chosen, run.get(user, ()), self._catalog, self._history.get(user, ()))
+                    for user in self.users
+                }
         return values
 
-    def _on_columns(self, metrics: Mapping[str, OfflineMetric]) -> dict[str, dict[str, float | None]]:
-        """The values of these metrics for all queries at once; or none, if the input is small."""
+    def _matches(self) -> Matches:
         run, judgments = self.rankings, self.judgments
-        if not metrics or not (isinstance(run, PackedRun) or len(judgments) >= MANY_QUERIES):
-            return {}
-        from interleave.metrics.judged_columns import Matches, score_columns
-        from interleave.readers.pair_columns import PairColumns
-
-        if isinstance(run, PackedRun):
-            columns = judgments.columns if isinstance(judgments, PackedJudgments) else PairColumns.of(judgments)
-            matches = Matches.of_columns(run.columns, columns)
-        else:
-            matches = Matches.of_lists((run.get(query, ()) for query in judgments), list(judgments.values()))
-        values = score_columns(list(metrics.values()), matches)
-        return {name: dict(zip(judgments, each)) for name, each in zip(metrics, values)}
+        if isinstance(run, PackedRun) and isinstance(judgments, PackedJudgments):
+            return Matches.of_columns(run.columns, judgments.columns)
+        return Matches.of_lists((run.get(query, ()) for query in judgments), list(judgments.values()))
 
     @cached_property
     def _pairs(self) -> dict[str, tuple[list[float], list[float]]]:

@@ -1,14 +1,14 @@
-"""One ranking seen through its query's judgments. `judged_columns` holds many, with the same counts and sums."""
+"""One ranking seen through its query's judgments, as a plug-in's metric is given it."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
-from itertools import compress, count
+from bisect import bisect_right
+from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import msgspec
 
 Term = Callable[[Any, Any], Any]
-"""What one item adds to a sum. It is plain arithmetic, so that it takes numbers or whole columns."""
+"""What one item adds to a sum."""
 
 
 class Judged(msgspec.Struct, frozen=True):
@@ -63,16 +63,3 @@ class Judged(msgspec.Struct, frozen=True):
     def sum_ideal(self, k: int | None, term: Term) -> Any:
         """`sum_grades` for the best order of all judged items."""
         return sum(map(term, count(1), self.ideal[:k]), 0.0)
-
-
-def judge(items: Sequence[str], grades: Mapping[str, float], rel: float = 1.0, skip: bool = False) -> Judged:
-    """With ``skip``, unjudged items are taken out and the others move up."""
-    rising = sorted(grades.values())
-    if rising and rising[0] < 0:
-        return judge(items, {item: grade for item, grade in grades.items() if grade >= 0}, rel, skip)
-    if skip:
-        items = [item for item in items if item in grades]
-    ranks = list(compress(count(1), map(grades.__contains__, items)))
-    found = [grades[items[rank - 1]] for rank in ranks]
-    hits = [rank for rank, grade in zip(ranks, found) if grade >= rel]
-    return Judged(len(items), ranks, found, hits, rising[::-1], len(rising) - bisect_left(rising, rel))

@@ -1,17 +1,15 @@
-"""Many rankings seen through their judgments at once. Where `Judged` gives a number, this gives one for each query."""
+"""All rankings seen through their judgments at once, as columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, repeat
-from typing import Any, cast
+from itertools import chain, pairwise, repeat
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from interleave.metrics.judged import Judged, Term
-from interleave.metrics.names import OfflineMetric
-from interleave.metrics.ranking import EMPTY, has_something_to_find, view_of
-from interleave.readers.id_arrays import Column, concatenated, repeats
+from interleave.readers.arrays import Column
 from interleave.readers.pair_columns import PairColumns
 
 
@@ -23,7 +21,9 @@ class Graded(msgspec.Struct, frozen=True):
     grade: Column
 
     def where(self, kept: Column) -> "Graded":
-        rows = np.flatnonzero(kept)
+        return self.take(np.flatnonzero(kept))
+
+    def take(self, rows: Column) -> "Graded":
         return Graded(self.query[rows], self.rank[rows], self.grade[rows])
 
     def top(self, k: Any) -> "Graded":
@@ -61,23 +61,23 @@ class Matches(msgspec.Struct, frozen=True):
     @classmethod
     def of_columns(cls, run: PairColumns, judgments: PairColumns) -> "Matches":
         """For the judged queries, in their order."""
-        count = len(judgments.numbers)
-        # The run's queries by their numbers in the judgments, and those that have none by numbers beyond.
-        numbers = np.fromiter(map(judgments.numbers.get, run.numbers, range(count, count + len(run.numbers))), np.int32)
-        sizes, length, starts = np.diff(run.bounds), *np.zeros((2, count + len(numbers)), np.intp)
-        length[numbers], starts[numbers] = sizes, run.bounds[:-1]
-        queries = judgments.queries()
-        groups = np.concatenate([queries, np.repeat(numbers, sizes)])
-        judged, ranked = repeats(groups, concatenated([judgments.items, run.items]))
-        query = queries[judged].astype(np.intp)
-        rank = ranked - len(queries) - starts[query] + 1
-        order = np.argsort(query << 32 | rank)
-        found = Graded(query[order], rank[order], judgments.values[judged[order]])
-        return cls(length[:count], found.where(found.grade >= 0), queries, judgments.values)
+        # The judgments' number of each query of the run, or -1.
+        numbers = np.fromiter(map(judgments.numbers.get, run.numbers, repeat(-1)), np.intp)
+        length = np.zeros(len(judgments.numbers), np.intp)
+        length[numbers[numbers >= 0]] = np.diff(run.bounds)[numbers >= 0]
+
+        rows, judged = run.shared_with(judgments)
+        own = np.searchsorted(run.bounds, rows, "right") - 1
+        found = Graded(numbers[own], rows - run.bounds[own] + 1, judgments.values[judged])
+        found = found.take(np.argsort(found.query, kind="stable"))
+        return cls(length, found.where(found.grade >= 0), judgments.queries(), judgments.values)
 
 
 class JudgedColumns:
-    """What the formulas in `ranking` ask of a `Judged`. The arguments are those of `judge`."""
+    """Where a `Judged` gives a number, this gives one for each query. As in trec_eval, a negative grade means unjudged.
+
+    `rel` is the lowest relevant grade. With `skip`, unjudged items are taken out and the others move up.
+    """
 
     def __init__(self, matches: Matches, rel: float, skip: bool) -> None:
         self._matches, self._found, self.length = matches, matches.found, matches.length
@@ -87,6 +87,17 @@ class JudgedColumns:
         self._is_hit = self._found.grade >= rel
         self._hits = self._found.where(self._is_hit)
         self.relevant = self._count(matches.queries[matches.grades >= rel])
+
+    def __iter__(self) -> Iterator[Judged]:
+        """A query at a time."""
+        found, hits, ideal = self._found, self._hits, self._ideal
+        columns = (
+            (found.query, found.rank),
+            (found.query, found.grade),
+            (hits.query, hits.rank),
+            (ideal.query, ideal.grade),
+        )
+        return map(Judged, self.length.tolist(), *(self._lists(*each) for each in columns), self.relevant.tolist())
 
     @property
     def irrelevant(self) -> Any:
@@ -120,11 +131,10 @@ class JudgedColumns:
     def _ideal(self) -> Graded:
         judged = self._matches.grades >= 0
         queries, grades = self._matches.queries[judged].astype(np.intp), self._matches.grades[judged]
-        rising = np.sort(grades)
-        levels = rising[np.diff(rising, prepend=-1) > 0]
-        # Sorting whole numbers is several times quicker than sorting by two keys.
-        keys = np.sort((queries << 32) - np.searchsorted(levels, grades))
-        return Graded(queries, self._places(queries), levels[(queries << 32) - keys])
+        return Graded(queries, self._places(queries), grades[np.lexsort((-grades, queries))])
+
+    def _lists(self, queries: Column, values: Column) -> Iterator[list[Any]]:
+        return (values[start:end].tolist() for start, end in pairwise([0, *self._count(queries).cumsum()]))
 
     def _count(self, queries: Column, weights: Column | None = None) -> Column:
         return np.bincount(queries, weights, len(self._matches.length))
@@ -134,18 +144,3 @@ class JudgedColumns:
         counts = self._count(queries)
         places: Column = np.arange(1, len(queries) + 1) - (np.cumsum(counts) - counts)[queries]
         return places
-
-
-def score_columns(metrics: Sequence[OfflineMetric], matches: Matches) -> list[list[float | None]]:
-    """For each metric in `ON_COLUMNS`, what `score_ranking` gives on each query."""
-    views = {view: cast(Judged, JudgedColumns(matches, *view)) for view in set(map(view_of, metrics))}
-    columns = []
-    for chosen in metrics:
-        judged = views[view_of(chosen)]
-        with np.errstate(over="ignore", invalid="ignore"):  # as Python's floats
-            values = np.asarray(chosen.definition.function(judged, chosen.k, **chosen.own), float)
-        if "empty" in chosen.shared:
-            empty: Any = EMPTY[chosen.shared["empty"]]
-            values = np.where(has_something_to_find(chosen, judged), values, empty)
-        columns.append(values.tolist())
-    return columns

@@ -11,13 +11,14 @@ from interleave.base.errors import InputError
 from interleave.base.ids import as_text
 from interleave.metrics.diversity import NO_CATALOG, for_catalog, lacking, mean
 from interleave.metrics.evaluation import NOTHING_JUDGED, spelled_differently, uncatalogued
-from interleave.metrics.judged import judge
+from interleave.metrics.judged_columns import Matches
 from interleave.metrics.leaders import leader
 from interleave.metrics.names import OfflineMetric, parse_metric
-from interleave.metrics.ranking import ON_COLUMNS, view_of
-from interleave.metrics.scoring import RankedQuery, score_queries, score_together
+from interleave.metrics.ranking import score_rankings
+from interleave.metrics.scoring import score_between, score_list, score_together
 from interleave.readers.catalog import Catalog
 from interleave.readers.values import Judgments, as_items, as_judgments, without_repeats
+from interleave.results.offline_scores import Offline
 
 
 class Logged(msgspec.Struct, frozen=True):
@@ -32,25 +33,6 @@ class Logged(msgspec.Struct, frozen=True):
     """Whether each ranker had no more items."""
     representative: bool
     """Whether it belongs to the uniform sample of traffic, which alone serves the metrics that need no labels."""
-
-
-class Offline(msgspec.Struct, frozen=True):
-    rankers: dict[str, dict[str, float]]
-    between: dict[str, dict[str, float]]
-    """Each challenger against the first ranker."""
-    leaders: dict[str, str | None]
-    """For each metric in ``rankers``, the best ranker; None on a tie, or where neither direction is better."""
-    judged_queries: int
-    """Judged queries that were logged."""
-    notes: list[str]
-    conventions: dict[str, str] = {}
-    """Each metric's name with every convention spelled out."""
-    too_shallow: dict[str, int] = {}
-    """By metric, the impressions left out because they were not logged deep enough."""
-    needs_labels: list[str] = []
-    """The chosen metrics that are scored against judgments."""
-    from_clicks: bool = False
-    """Whether those judgments were learned from clicks."""
 
 
 class _Case(msgspec.Struct, eq=False, gc=False):
@@ -157,14 +139,13 @@ def _score(
         return score_together(chosen, (case.rankings[ranker] or () for case in times.elements()), catalog)
     if kind == "between":
         cases = [case for case in cases if case.rankings[0] is not None and case.rankings[ranker] is not None]
-    rankings, grades = [case.rankings[ranker] or () for case in cases], [judgments.get(c.query, {}) for c in cases]
-    if chosen.definition.function in ON_COLUMNS:
-        from interleave.metrics.judged_columns import Matches, score_columns
-
-        (values,) = score_columns([chosen], Matches.of_lists(rankings, grades))
+    rankings = [case.rankings[ranker] or () for case in cases]
+    if kind == "ranking":
+        (values,) = score_rankings([chosen], Matches.of_lists(rankings, [judgments[case.query] for case in cases]))
+    elif kind == "between":
+        values = [score_between(chosen, case.rankings[0] or (), items) for case, items in zip(cases, rankings)]
     else:
-        ranked = map(RankedQuery, rankings, grades, (case.rankings[0] or () for case in cases))
-        (values,) = score_queries([chosen], ranked, catalog)
+        values = [score_list(chosen, items, catalog) for items in rankings]
     groups: defaultdict[str | None, list[float]] = defaultdict(list)
     for case, value in zip(cases, values):  # a judged query counts once, however often it was asked
         if value is not None:
@@ -210,13 +191,13 @@ def _nothing_judged(case: _Case, judgments: Judgments) -> bool:
 
 def _deep_enough(chosen: OfflineMetric, samples: _Sample, judgments: Judgments) -> _Sample:
     """The impressions in which what was cut off could not have changed any ranker's value."""
-    needed, (rel, skip) = chosen.k or math.inf, view_of(chosen)
+    needed = chosen.k or math.inf
     deep = [sample for sample in samples if sample[0].known >= needed]
-    if skip:  # items from below the cut would move up
+    if chosen.shared.get("unjudged") == "skip":  # items from below the cut would move up
         enough = {
             case
             for case in {case for case, _ in deep}
-            if all(judge(items, judgments[case.query], rel, skip).length >= needed for items in case.cut)
+            if all(sum(judgments[case.query].get(item, -1) >= 0 for item in items) >= needed for items in case.cut)
         }
         return [sample for sample in deep if sample[0] in enough]
     return deep

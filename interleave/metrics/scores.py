@@ -1,21 +1,16 @@
 """Metrics of scores against labels. Each takes two arrays, and gives None where the data leave it undefined."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from interleave.base.errors import InputError
 from interleave.metrics.names import OfflineMetric, metric
 
-# numpy and scipy load on first use, because ranking metrics need neither.
-if TYPE_CHECKING:
-    from numpy import float64
-    from numpy.typing import NDArray
-
-    Array = NDArray[float64]
-else:
-    Array = Any
+Array = NDArray[np.float64]
 
 
 class Roc(msgspec.Struct, frozen=True):
@@ -27,8 +22,6 @@ class Roc(msgspec.Struct, frozen=True):
 
 
 def score_pairs(chosen: OfflineMetric, labels: Sequence[float], scores: Sequence[float]) -> float | None:
-    import numpy as np
-
     if not labels:
         return None
     with np.errstate(all="ignore"):
@@ -53,14 +46,12 @@ def r_squared(labels: Array, scores: Array) -> float | None:
 
 @metric("Pearson", "scores")
 def pearson(labels: Array, scores: Array) -> float | None:
-    import numpy as np
-
     return float(np.corrcoef(labels, scores)[0, 1]) if _vary(labels, scores) else None
 
 
 @metric("Spearman", "scores")
 def spearman(labels: Array, scores: Array) -> float | None:
-    from scipy.stats import rankdata
+    from scipy.stats import rankdata  # slow to load
 
     return pearson(rankdata(labels), rankdata(scores))
 
@@ -82,8 +73,6 @@ def accuracy(labels: Array, scores: Array, *, rel: float = 1.0, threshold: float
 
 @metric("AUC", "scores")
 def auc(labels: Array, scores: Array, *, rel: float = 1.0) -> float | None:
-    import numpy as np
-
     if not _vary(labels >= rel):
         return None
     false, true, _ = _roc(labels, scores, rel)
@@ -114,8 +103,6 @@ def roc_curve(labels: Sequence[float], scores: Sequence[float], rel: float = 1.0
     Returns:
         The points of the curve.
     """
-    import numpy as np
-
     truth, predicted = np.asarray(labels, dtype=float), np.asarray(scores, dtype=float)
     if truth.ndim != 1 or truth.shape != predicted.shape:
         raise InputError("a ROC curve needs one score for each label")
@@ -127,8 +114,6 @@ def roc_curve(labels: Sequence[float], scores: Sequence[float], rel: float = 1.0
 
 
 def _roc(labels: Array, scores: Array, rel: float) -> tuple[Array, Array, Array]:
-    import numpy as np
-
     negated, group = np.unique(-scores, return_inverse=True)
     false, true = (np.r_[0, np.bincount(group, weights=side).cumsum()] for side in (labels < rel, labels >= rel))
     return false / false[-1], true / true[-1], np.r_[np.inf, -negated]
@@ -140,7 +125,5 @@ def _vary(*arrays: Any) -> bool:
 
 def _untied(values: Any) -> int:
     """How many pairs differ."""
-    import numpy as np
-
     counts = np.unique(values, return_counts=True)[1]
     return (len(values) ** 2 - int((counts**2).sum())) // 2

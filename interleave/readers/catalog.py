@@ -11,9 +11,9 @@ import msgspec
 
 from interleave.base.errors import InputError
 from interleave.readers.cells import caseless, no_value, number
+from interleave.readers.headings import Wanted
 from interleave.readers.pairs import ITEM, ITEM_IDS
 from interleave.readers.reading import read_tables
-from interleave.readers.table import Wanted
 from interleave.readers.text import Source, Text
 from interleave.readers.values import as_items, as_numbers, by_id
 
@@ -118,10 +118,9 @@ def read_catalog(source: Source, limit: int | None = None) -> Catalog:
         if table.columns.keys() >= {"query", "grade"} or table.columns.keys() == {"user", "item", "grade"}:
             cause = "grades items for each query or user, as judgments do; a catalog has one row for each item"
             raise table.text.error(None, cause)
-        text, cells = table.text, {role: [None] * len(table.lines) for role in _COLUMNS} | table.columns
-        counts = table.optional_numbers("popularity") if "popularity" in table.columns else cells["popularity"]
+        text, counts = table.text, table.optional_numbers("popularity")
         for line, item, names, vector, count in zip(
-            table.lines, table.ids("item"), cells["genres"], cells["vector"], counts
+            table.lines, table.ids("item").to_pylist(), table.cells("genres"), table.cells("vector"), counts
         ):
             if item in items:
                 file, first = items[item]
@@ -170,6 +169,6 @@ def read_titles(source: Source) -> dict[str, str]:
     return {
         item: str(title)
         for table in read_tables(source, wanted, None)
-        for item, title in zip(table.ids("item"), table.columns.get("title", ()))
+        for item, title in zip(table.ids("item").to_pylist(), table.cells("title"))
         if title not in (None, "")
     }

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from interleave.base.errors import InputError
 from interleave.base.ids import PLACEHOLDERS
 from interleave.base.times import as_seconds
-from interleave.readers.cells import NO_VALUES, numbers
-from interleave.readers.columns import checked_ids, regular_seconds
+from interleave.readers.cells import NO_VALUES, no_value, regular_seconds, without
 from interleave.readers.files import File
-from interleave.readers.nested import Paths, Records, read_records
-from interleave.readers.table import fold
+from interleave.readers.headings import fold
+from interleave.readers.nested import Indexes, Paths, Records, read_records
+from interleave.readers.table import Table
 
 ROLES = ("search_id", "impression", "unit", "item", "position", "type", "time", "value", "id")
 
@@ -74,70 +74,62 @@ class EventReader:
         """
         for file in files:
             for part in read_records(file, self._paths):
-                if part.text.name not in self.names[-1:]:
-                    self.names.append(part.text.name)
-                self.filled.update(role for role, column in part.columns.items() if column.null_count < len(column))
-                yield self._table(self._wanted(part))
+                name, columns = part.table.text.name, part.table.columns
+                if name not in self.names[-1:]:
+                    self.names.append(name)
+                self.filled.update(role for role, column in columns.items() if column.null_count < len(column))
+                yield self._table(*self._wanted(part))
                 self._records += len(part.numbers)
 
     def place(self, file: int, line: int) -> str:
         return f"{self.names[file]}, line {line}"
 
-    def _wanted(self, part: Records) -> Records:
-        coded = pc.dictionary_encode(part.columns["type"].fill_null(""))
+    def _wanted(self, part: Records) -> tuple[Table, Indexes]:
+        """The rows of the wanted types, and the number of each one's record."""
+        columns = part.table.columns
+        coded = pc.dictionary_encode(columns["type"].fill_null(""))
         names = coded.dictionary.to_pylist()
         types = pa.array([(name and self._types.get(fold(name) or name)) or None for name in names], pa.string())
-        nameless = pc.and_(part.columns["type"].is_null(), part.columns["item"].is_valid())
+        nameless = pc.and_(columns["type"].is_null(), columns["item"].is_valid())
         default = None if "type" in part.headed else self._types.get("")
-        part.columns["type"] = pc.if_else(nameless, default, types.take(coded.indices))
-        kept = np.asarray(part.columns["type"].is_valid())
+        columns["type"] = pc.if_else(nameless, default, types.take(coded.indices))
+        kept = np.asarray(columns["type"].is_valid())
         firsts = np.diff(part.numbers, prepend=-1) > 0
         self.others += Counter(dict(zip(names, np.bincount(np.asarray(coded.indices)[firsts & ~kept]).tolist())))
-        return part.where(kept)
+        return part.table.where(kept), part.numbers[kept]
 
-    def _table(self, part: Records) -> pa.Table:
+    def _table(self, part: Table, records: Indexes) -> pa.Table:
         found = {role: _ids(part, role) for role in ("search_id", "impression", "unit", "guest", "item", "id")}
         found |= {"type": part.columns["type"], "time": _times(part), "position": _numbers(part, "position")}
-        value, sharing = _numbers(part, "value"), np.bincount(part.numbers)[part.numbers]
+        value, sharing = _numbers(part, "value"), np.bincount(records)[records]
         if self._shares_value:  # an order's total is not the value of each of its items
             price = pc.multiply(_numbers(part, "price"), _numbers(part, "quantity").fill_null(1))
             own = pc.if_else(pc.equal(found["type"], "click"), None, pc.coalesce(_numbers(part, "revenue"), price))
             value = pc.coalesce(pc.if_else(sharing == 1, value, None), own, pc.divide(value, sharing))
         places = {"file": np.full(len(value), len(self.names) - 1), "line": part.lines, "several": sharing > 1}
-        return pa.table(found | places | {"value": value, "record": part.numbers + self._records})
+        return pa.table(found | places | {"value": value, "record": records + self._records})
 
 
-def _without(column: pa.Array, words: Iterable[str]) -> pa.Array:
-    return pc.if_else(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(column)), pa.array(words)), None, column)
+def _ids(part: Table, role: str) -> pa.Array:
+    column = part.columns[role] if role == "item" else without(part.columns[role], PLACEHOLDERS)
+    return part.with_column(role, column).ids(role, optional=True)
 
 
-def _ids(part: Records, role: str) -> pa.Array:
-    column = part.columns[role] if role == "item" else _without(part.columns[role], PLACEHOLDERS)
-    return checked_ids(part.text, part.lines, role, column, part.semicolons)
+def _numbers(part: Table, role: str) -> pa.Array:
+    if part.columns[role].null_count == len(part):
+        return pa.nulls(len(part), pa.float64())
+    column = pc.utf8_trim_whitespace(without(part.columns[role], NO_VALUES))
+    usable = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
+    return pa.array(part.with_column(role, usable).numbers(role, optional=True), mask=np.asarray(column.is_null()))
 
 
-def _numbers(part: Records, role: str) -> pa.Array:
-    if part.columns[role].null_count == len(part.lines):
-        return pa.nulls(len(part.lines), pa.float64())
-    column = pc.utf8_trim_whitespace(_without(part.columns[role], NO_VALUES))
-    usable = pc.match_substring_regex(column, _NUMBER)
-    cells = column.filter(usable)
-    if part.semicolons or pc.any(pc.match_substring_regex(cells, r"[^-+\d.eE]|\..*\.|^\W*$")).as_py():
-        lines = part.lines[np.asarray(usable.fill_null(False))].tolist()
-        cells = pa.array(numbers(part.text, lines, role, cells.to_pylist(), finite=True, semicolons=part.semicolons))
-    return pc.replace_with_mask(pa.array(np.full(len(column), math.nan)), usable, cells.cast(pa.float64()))
+def _times(part: Table) -> pa.Array:
+    column = without(part.columns["time"], NO_VALUES)
+    return regular_seconds(column) or part.each("time", _seconds, pa.float64())
 
 
-def _times(part: Records) -> pa.Array:
-    column = _without(part.columns["time"], NO_VALUES)
-    if (found := regular_seconds(column)) is not None:
-        return found
-    coded = column.dictionary_encode()
-    return pa.array(map(_seconds, coded.dictionary.to_pylist()), pa.float64()).take(coded.indices)
-
-
-def _seconds(cell: str) -> float:
+def _seconds(cell: str) -> float | None:
     try:
-        return as_seconds(cell, "time")
+        return None if no_value(cell) else as_seconds(cell, "time")
     except InputError:
         return math.nan

@@ -3,10 +3,17 @@
 import math
 import re
 from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from interleave.base.errors import InputError
+from interleave.readers import text
+from interleave.readers.arrays import to_numpy
 from interleave.readers.cells import NO_VALUES, blank, caseless
-from interleave.readers.reading import is_large
 from interleave.readers.table import Table
 
 Grades = str | Mapping[str, float]
@@ -40,16 +47,13 @@ def parse_grades(grades: Grades) -> dict[str, float]:
 
 def rated(table: Table, role: str, scale: Mapping[str, float]) -> Table:
     """The rows that have a grade, with numbers for words."""
-    words = {cell: caseless(cell) for cell in dict.fromkeys(map(str, table.columns[role]))}
-    unrated = {cell for cell, word in words.items() if word in _UNRATED and word not in scale}
-    if unrated or None in table.columns[role]:
-        ends_on_item = table.separator and table.columns[role][-1] is None and not blank(table.columns["item"][-1])
-        if ends_on_item and not is_large(table.text):  # a large block has others after it
-            cause = f"the {role} is missing, so the file may be cut short; end the row with {table.separator!r}"
-            raise table.text.error(table.lines[-1], f"{cause} if it is unrated")
-        table = table.where([cell is not None and str(cell) not in unrated for cell in table.columns[role]])
-    cells = table.columns[role]
-    used = {words[cell]: cell for cell in dict.fromkeys(cell for cell in cells if isinstance(cell, str))}
+    coded = pc.dictionary_encode(table.texts(role), null_encoding="encode")
+    cells, codes = [cell or "" for cell in coded.dictionary.to_pylist()], to_numpy(coded.indices)
+    words = list(map(caseless, cells))
+    is_rated = np.array([word in scale or word not in _UNRATED for word in words])
+    if not is_rated[codes[-1]]:
+        _check_last_row(table, role)
+    used = dict(compress(zip(words, cells), is_rated))
     spelled = [word for word in used if not _NO_WORD.fullmatch(word)]
     if not scale and len(spelled) == len(used):
         scale = next((each for each in _PUBLISHED if each.keys() >= used.keys()), {})
@@ -57,9 +61,16 @@ def rated(table: Table, role: str, scale: Mapping[str, float]) -> Table:
         unknown = used[min(missing, key=lambda word: word in _WANDS | _ESCI)]
         example = ",".join(f"{repr(used[word])[1:-1]:.30}=N" for word in spelled[:10])
         cause = f"the {role} {unknown!r:.60} is not a number; map the words to grades with --grades '{example}'"
-        raise table.text.error(table.lines[cells.index(unknown)], f"{cause} (in Python or an upload, grades=)")
-    if not scale:
-        return table
-    # A mapped grade has a decimal point, whatever the file's own numbers have.
-    mapped = [cell if cell is None else scale.get(words[str(cell)], cell) for cell in cells]
-    return Table(table.text, table.lines, table.columns | {role: mapped}, headings=table.headings)
+        row = np.argmax(codes == cells.index(unknown))
+        raise table.error(row, f"{cause} (in Python or an upload, grades=)")
+    if scale:  # a mapped grade has a decimal point, whatever the file's own numbers have
+        mapped = pa.array([str(scale.get(word, cell)) for word, cell in zip(words, cells)])
+        table = replace(table.with_column(role, mapped.take(coded.indices)), separator=None)
+    return table if is_rated.all() else table.where(is_rated[codes])
+
+
+def _check_last_row(table: Table, role: str) -> None:
+    is_last_block = len(table.text.content) < text.BLOCK * 0.9
+    if table.separator and is_last_block and table.cells(role)[-1] is None and not blank(table.cells("item")[-1]):
+        cause = f"the {role} is missing, so the file may be cut short; end the row with {table.separator!r}"
+        raise table.error(-1, f"{cause} if it is unrated")

@@ -16,6 +16,10 @@ def is_json(text: Text) -> bool:
     return bool(re.match(r'\{\s*("|$)|\[\s*(\{|\]|$)', text.start()))
 
 
+def is_json_lines(text: Text) -> bool:
+    return text.start().startswith("{") and text.start().endswith("}")
+
+
 def json_records(text: Text) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with the line on which it starts. Arrays, search responses and search hits give what they hold."""
     content, line, counted, end, depth = text.content.decode(), text.first_line, 0, 0, 0

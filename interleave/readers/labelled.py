@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from string import ascii_uppercase
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +14,12 @@ import pyarrow.compute as pc
 from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.base.times import as_seconds
-from interleave.readers.cells import NO_VALUES, caseless, no_value
-from interleave.readers.columns import as_block, cell_text, regular_seconds
+from interleave.readers.cells import NO_VALUES, caseless, no_value, regular_seconds
 from interleave.readers.files import Sources
-from interleave.readers.reading import Frame, by_header, no_rows, read_parts, text_of
-from interleave.readers.table import BlankChoice, Block, Layout, Wanted, fold, headings
+from interleave.readers.headings import Wanted, fold
+from interleave.readers.layouts import Layout
+from interleave.readers.reading import Frame, by_header, read_tables, text_of
+from interleave.readers.table import BlankChoice, Table
 from interleave.readers.text import SPREADSHEET_ERRORS, Text
 from interleave.readers.ubi import is_ubi, labelled_slots
 
@@ -42,7 +42,6 @@ NOBODY = ord("_")
 NO_TEAM = (*NO_VALUES, "-", "both", "shared", "tie", "pinned")
 _FILE_LINES = 2**40
 _REQUIRED = ("unit", "impression", "position", "item")
-_NUMBERS = ("position", "value", "credit")
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "x", "click", "clicked"), True)
 _TRUTH |= dict.fromkeys((*NO_VALUES, "false", "f", "no", "n", "-", "impression", "view"), False)
 
@@ -77,18 +76,14 @@ class LabelledLog:
 
     def blocks(self) -> Iterator[dict[str, pa.Array]]:
         """Columns by role, and each row's `place`. A team is its letter's code. A blank optional column is left out."""
-        untyped = self._headings.keys() - {*_REQUIRED, *_NUMBERS}
-        wanted = Wanted(self._headings, _REQUIRED, _NUMBERS, untyped, gaps=True, arrow=True)
+        wanted = Wanted(self._headings, _REQUIRED)
         try:
-            parts = read_parts(self._source, wanted, layout_of=self._layout)
-            yield from (self._block(as_block(part, wanted)) for part in parts if part.lines)
+            yield from map(self._block, read_tables(self._source, wanted, layout_of=self._layout))
         except BlankChoice as error:
             raise InputError(f"{error}; choose one with --column {error.role}=HEADING") from None
-        if not self.filled:
-            raise no_rows(self._source)
         for role in dict.fromkeys(["team", "clicked", *self._named]):
             if role not in self.filled and role != "context":
-                raise self.error(None, f"the column {headings(self._headings, [role])} is missing or empty")
+                raise self.error(None, f"the column {wanted.spelled([role])} is missing or empty")
 
     def _layout(self, head: Text, wanted: Wanted) -> Layout:
         return partial(labelled_slots, named=self._named | self.context) if is_ubi(head) else by_header(head, wanted)
@@ -103,31 +98,28 @@ class LabelledLog:
         own = places[-1] // _FILE_LINES
         return ", ".join(f"{line}" if file == own else f"{line} of {self._files[file]}" for file, line in spelled)
 
-    def _block(self, block: Block) -> dict[str, pa.Array]:
-        rows = len(block.lines)
-        cells = dict.fromkeys(self._headings, pa.nulls(rows)) | block.columns
-        position = np.asarray(cells["position"])
-        if (wrong := (position < 0) | (position > limits.RANKING_LENGTH) | (position != position.round())).any():
-            cause = f"the position {position[wrong][0]:g} is not a whole number from 0 to {limits.RANKING_LENGTH:,}"
-            raise block.text.error(block.lines[wrong.argmax()], cause)
+    def _block(self, table: Table) -> dict[str, pa.Array]:
+        found = {role: table.ids(role) for role in ("unit", "impression", "item")}
+        found["position"] = _positions(table)
+        for role in ("value", "credit"):
+            found[role] = pa.array(table.numbers(role, optional=True), from_pandas=True)
+        found["time"] = regular_seconds(table.column("time")) or table.each("time", _seconds, pa.float64())
+        found |= {role: table.texts(role) for role in ("query", *self.context)}
         for role, key in self.context.items():
-            if cells[role].null_count == rows:
-                cells[role] = _each(block, cells["context"], _entry(key))
-        if cells["time"].null_count < rows:
-            cells["time"] = regular_seconds(cells["time"]) or _each(block, cells["time"], _seconds, pa.float64())
-        found = {role: column for role, column in cells.items() if column.null_count < rows and role != "context"}
+            if not _is_filled(found[role]):
+                found[role] = table.each("context", _entry(key), pa.string())
+        found |= {role: table.column(role) for role in ("team", "clicked", "ranker_a", "ranker_b")}
+        found = {role: column for role, column in found.items() if _is_filled(column)}
         self.filled.update(found)
-        found["position"] = pa.array(position.astype(np.int32))
         for role in ("team", *(role for role in ("ranker_a", "ranker_b") if role in found)):
-            found[role] = _each(block, cells[role], self._team, pa.int8())
+            found[role] = table.each(role, self._team, pa.int8())
         if "ranker_b" in found:
             self.challengers.update(map(chr, pc.unique(found["ranker_b"]).to_pylist()))
-        found["clicked"] = _each(block, cells["clicked"], _clicked)
-        if block.text.name not in self._files[-1:]:
-            self._files.append(block.text.name)
-        lines = np.arange(rows) + block.lines[0] if isinstance(block.lines, range) else np.array(block.lines)
-        found["place"] = pa.array((len(self._files) - 1) * _FILE_LINES + lines)
-        return found | {role: self._texts(found[role], role) for role in found.keys() & {"query", *self.context}}
+        found["clicked"] = table.each("clicked", _clicked)
+        if table.text.name not in self._files[-1:]:
+            self._files.append(table.text.name)
+        lines = np.arange(len(table)) + table.lines[0] if isinstance(table.lines, range) else np.array(table.lines)
+        return found | {"place": pa.array((len(self._files) - 1) * _FILE_LINES + lines)}
 
     def _team(self, label: str) -> int:
         label = unicodedata.normalize("NFC", label)
@@ -142,26 +134,17 @@ class LabelledLog:
             self.teams[letter] = min(self.teams[letter], label)  # one spelling, whatever the order of the rows
         return self._codes[key]
 
-    def _texts(self, column: pa.Array, role: str) -> pa.Array:
-        try:
-            return column.cast(pa.string())
-        except pa.ArrowException:
-            raise self.error(None, f"the column {role} holds {column.type}, not text") from None
+
+def _is_filled(column: pa.Array) -> bool:
+    return bool(column.null_count < len(column))
 
 
-def _each(block: Block, column: pa.Array, read: Callable[[str], Any], type_: pa.DataType | None = None) -> pa.Array:
-    """`read` is called once for each distinct cell."""
-    if column.null_count == len(column):
-        return pa.repeat(pa.scalar(read(""), type_), len(column))
-    if pa.types.is_nested(column.type):
-        column = pa.array([None if cell is None else cell_text(cell) for cell in column.to_pylist()])
-    coded, values = pc.dictionary_encode(column, null_encoding="encode"), []
-    for number, cell in enumerate(coded.dictionary.to_pylist()):
-        try:
-            values.append(read("" if cell is None else str(cell).strip()))
-        except InputError as error:
-            raise block.text.error(block.lines[pc.index(coded.indices, number).as_py()], str(error)) from None
-    return pa.array(values, type_).take(coded.indices)
+def _positions(table: Table) -> pa.Array:
+    position = table.numbers("position")
+    for row in np.flatnonzero((position < 0) | (position > limits.RANKING_LENGTH) | (position != position.round())):
+        cause = f"the position {position[row]:g} is not a whole number from 0 to {limits.RANKING_LENGTH:,}"
+        raise table.error(row, cause)
+    return pa.array(position.astype(np.int32))
 
 
 def _seconds(cell: str) -> float | None:

@@ -5,29 +5,29 @@ A path is its keys run together as `fold` spells them, so `properties.searchId` 
 """
 
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from interleave.readers.cells import BLANKS
-from interleave.readers.columns import plain, read_regular
 from interleave.readers.files import File
-from interleave.readers.json_records import is_json, json_records
-from interleave.readers.table import HEADER_WITHIN, Block, Csv, Table, Wanted, find_layout, fold, in_blocks
-from interleave.readers.text import NoData, Text, joined, name_of, read_blocks
+from interleave.readers.headings import Fitting, Wanted, fold
+from interleave.readers.json_records import is_json, is_json_lines, json_records
+from interleave.readers.layouts import HEADER_WITHIN, Csv, find_layout, in_blocks
+from interleave.readers.parquet import plain, read_parquet
+from interleave.readers.table import Table
+from interleave.readers.text import NoData, Text, joined, read_blocks
 
 Indexes = NDArray[np.int64]
 
@@ -66,27 +66,24 @@ class Paths:
     def matters(self, key: str) -> bool:
         return bool(_fold(key)) and any(self.of(_fold(key)))
 
+    def choose(self, text: Text, names: Sequence[str]) -> Fitting:
+        """The columns that matter, each under its own name."""
+        return {name: [name] for name in names if self.matters(name)}
+
 
 class Records(Struct, frozen=True):
     """A row for each record, or for each item that it lists. Each role has a column of text."""
 
-    text: Text
-    lines: Indexes
+    table: Table
     numbers: Indexes
     """Of each row's record within this part."""
-    columns: dict[str, pa.Array]
-    semicolons: bool
     headed: set[str]
     """The roles for which a table has a column, even a blank one."""
-
-    def where(self, kept: NDArray[np.bool_]) -> "Records":
-        columns = {role: column.filter(kept) for role, column in self.columns.items()}
-        return replace(self, lines=self.lines[kept], numbers=self.numbers[kept], columns=columns)
 
 
 def read_records(file: File, paths: Paths) -> Iterator[Records]:
     """A part at a time. In Parquet, a row's number stands for its line."""
-    for part in _parquet(file, paths) if file.is_parquet else _text(file, paths):
+    for part in read_parquet(file, paths.choose) if file.is_parquet else _text(file, paths):
         walk, rows = _Walk(paths), np.arange(len(part.lines))
         shared = {key: pa.repeat(value, len(rows)) for key, value in file.partition.items()}
         for key, cells in (shared | part.columns).items():
@@ -96,9 +93,9 @@ def read_records(file: File, paths: Paths) -> Iterator[Records]:
             else:
                 walk.arrow(_fold(key), cells, rows, np.full(len(rows), -1))
         numbers, columns = walk.by_role(len(rows))
-        semicolons = isinstance(part, Table) and part.separator == ";"
         headed = {role for key in part.columns for role in paths.of(_fold(key))[0]}
-        yield Records(part.text, np.asarray(part.lines, np.int64)[numbers], numbers, columns, semicolons, headed)
+        lines = np.asarray(part.lines, np.int64)[numbers]
+        yield Records(Table(part.text, lines, columns, part.separator), numbers, headed)
 
 
 def json_table(text: Text) -> Table:
@@ -107,35 +104,22 @@ def json_table(text: Text) -> Table:
     return Table.of(text, [""], rows)
 
 
-def _parquet(file: File, paths: Paths) -> Iterator[Block]:
-    source, text, row = file.source, Text(file.name or name_of(file.source), b""), 1
-    try:
-        with pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else os.fspath(source)) as stored:
-            for batch in stored.iter_batches(columns=list(filter(paths.matters, stored.schema_arrow.names))):
-                yield Block(text, range(row, row := row + len(batch)), dict(zip(batch.column_names, batch.columns)))
-    except (pa.ArrowException, OSError) as error:
-        raise text.error(None, f"cannot read it as Parquet: {error}") from None
-
-
-def _text(file: File, paths: Paths) -> Iterator[Table | Block]:
+def _text(file: File, paths: Paths) -> Iterator[Table]:
     blocks = read_blocks(file.source, name=file.name)
     try:
         head = next(blocks)
     except NoData:
         return
     if is_json(head):
-        by_line = head.start()[0] + head.start()[-1] == "{}"
-        yield from map(json_table, chain([head], blocks) if by_line else [joined([head, *blocks])])
+        yield from map(json_table, chain([head], blocks) if is_json_lines(head) else [joined([head, *blocks])])
     elif _is_snowplow(head):
         yield from map(_snowplow_table, chain([head], blocks))
     else:
         words = re.split(rb"[,;\t|\n]", b"\n".join(head.content[:100_000].split(b"\n")[:HEADER_WITHIN]))
         names = {name: [name] for word in words if paths.matters(name := fold(word.decode(errors="ignore")))}
-        if not isinstance(layout := find_layout(head, names, ()), Csv):
+        if not isinstance(layout := find_layout(head, Wanted(names)), Csv):
             raise head.error(None, "needs a header that names its columns, such as search_id, item, position and time")
-        layout = replace(layout, headings={each: [each] for each in layout.header if paths.matters(each)})
-        quick = partial(read_regular, layout=layout, wanted=Wanted({}, (), untyped=layout.header, gaps=True))
-        yield from in_blocks(head, blocks, layout, quick if layout.separator != ";" else lambda _: None)
+        yield from in_blocks(head, blocks, replace(layout, headings=paths.choose(head, layout.header)))
 
 
 def _is_snowplow(head: Text) -> bool:

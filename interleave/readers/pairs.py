@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from interleave.readers.formats import Holds, recognise, trec
 from interleave.readers.grades import Grades, parse_grades, rated
-from interleave.readers.reading import by_header, no_rows, read_parts, read_tables, text_of
-from interleave.readers.table import Block, Columns, Csv, Json, Layout, Table, Wanted, find_layout, headings
+from interleave.readers.headings import Wanted
+from interleave.readers.layouts import Csv, Json, Layout, find_layout
+from interleave.readers.pair_columns import PairColumns, read_pair_columns
+from interleave.readers.reading import by_header, read_tables, text_of
+from interleave.readers.table import Table
 from interleave.readers.text import Source, Text
 from interleave.readers.values import Judgments, PackedJudgments, PackedRun, Rankings, RatedJudgments
-
-if TYPE_CHECKING:
-    from interleave.readers.pair_columns import PairColumns
 
 QUERY = ("query", "qid", "queryid", "user", "userid", "querytext", "topic", "topicid")
 ITEM_IDS = (
@@ -25,10 +24,13 @@ ITEM_IDS = (
 ITEM = (*ITEM_IDS, "doc", "document", "product", "movie")
 _GRADE = ("grade", "relevance", "rating", "label", "escilabel", "rel", "judgment", "judgement", "score")
 _SCORE = ("score", "prediction", "predicted", "estimate")
-_JUDGMENTS = {"query": QUERY, "item": ITEM, "grade": _GRADE, "attraction": ("attraction",)}
-_RUN = {"query": QUERY, "item": ITEM, "score": _SCORE, "rank": ("rank", "position")}
-_RATINGS = {"query": ("user", "userid", *QUERY), "item": ITEM, "rating": ("rating", *_GRADE)}
-_PAIR = ("query", "item")
+_USER = ("user", "userid", *QUERY)
+_JUDGMENTS = Wanted(
+    {"query": QUERY, "item": ITEM, "grade": _GRADE, "attraction": ("attraction",)}, ("query", "item", "grade")
+)
+_RUN = Wanted({"query": QUERY, "item": ITEM, "score": _SCORE, "rank": ("rank", "position")}, ("query", "item"))
+_RATINGS = Wanted({"user": _USER, "item": ITEM, "rating": ("rating", *_GRADE)}, ("user", "item", "rating"))
+_HISTORY = Wanted({"user": _USER, "item": ITEM}, ("user", "item"))
 
 
 def read_judgments(source: Source, limit: int | None = None, grades: Grades | None = None) -> RatedJudgments:
@@ -42,7 +44,7 @@ def read_judgments(source: Source, limit: int | None = None, grades: Grades | No
     Returns:
         {query: {item: grade}}, whose `unrated` counts the rows that have no grade.
     """
-    return _unpacked(_graded(source, limit, _JUDGMENTS, "judgments", "grade", grades))
+    return _unpacked(_graded(source, limit, _JUDGMENTS, grades))
 
 
 def read_packed_judgments(
@@ -58,7 +60,7 @@ def read_packed_judgments(
     Returns:
         A {query: {item: grade}} to be read only, which takes far less memory and is scored sooner.
     """
-    return _graded(source, limit, _JUDGMENTS, "judgments", "grade", grades)
+    return _graded(source, limit, _JUDGMENTS, grades)
 
 
 def read_ratings(source: Source, limit: int | None = None, grades: Grades | None = None) -> RatedJudgments:
@@ -72,7 +74,7 @@ def read_ratings(source: Source, limit: int | None = None, grades: Grades | None
     Returns:
         {user: {item: rating}}, whose `unrated` counts the rows that have no rating.
     """
-    return _unpacked(_graded(source, limit, _RATINGS, None, "rating", grades))
+    return _unpacked(_graded(source, limit, _RATINGS, grades))
 
 
 def read_history(source: Source, limit: int | None = None) -> Rankings:
@@ -85,11 +87,11 @@ def read_history(source: Source, limit: int | None = None) -> Rankings:
     Returns:
         {user: [item, ...]}
     """
-    tables = read_tables(source, Wanted({"user": _RATINGS["query"], "item": ITEM}, ("user", "item")), limit)
-    history: Rankings = {}
-    for user, item in dict.fromkeys(pair for table in tables for pair in zip(table.ids("user"), table.ids("item"))):
-        history.setdefault(user, []).append(item)
-    return history
+    history: dict[str, dict[str, None]] = {}
+    for table in read_tables(source, _HISTORY, limit):
+        for user, item in zip(table.ids("user").to_pylist(), table.ids("item").to_pylist()):
+            history.setdefault(user, {})[item] = None
+    return {user: list(items) for user, items in history.items()}
 
 
 def read_run(source: Source, limit: int | None = None) -> Rankings:
@@ -139,52 +141,45 @@ def judgments_file(judgments: Judgments) -> bytes:
     return msgspec.json.Encoder().encode_lines(rows)
 
 
-def _parts(
-    source: Source, limit: int | None, columns: Columns, holds: Holds | None, quick: bool
-) -> Iterator[Table | Block]:
-    required, numbers = _PAIR if holds == "run" else tuple(columns)[:3], columns.keys() - _PAIR
-    wanted = Wanted(columns, required, numbers, arrow=quick)
-    return read_parts(source, wanted, limit, partial(_layout, holds) if holds else by_header)
-
-
 def _layout(holds: Holds, head: Text, wanted: Wanted) -> Layout:
-    layout: Layout | None = find_layout(head, wanted.columns, wanted.required)
+    layout: Layout | None = find_layout(head, wanted)
     if not isinstance(layout, Csv):
         is_table = isinstance(layout, Json) and layout.fits(head)
         layout = recognise(head, holds) or (None if is_table else recognise(head, holds, plugins=True)) or layout
     if layout is None:
-        raise _unknown_format(head, wanted.columns, wanted.required, holds)
+        raise _unknown_format(head, wanted, holds)
     return layout
 
 
-def _unknown_format(head: Text, columns: Columns, needed: Sequence[str], holds: Holds) -> Exception:
+def _unknown_format(head: Text, wanted: Wanted, holds: Holds) -> Exception:
     line, content = next(head.lines())
-    for absent in needed:
-        if isinstance(header := find_layout(head, columns, [role for role in needed if role != absent]), Csv):
-            return head.error(header.header_line, f"the header has no column for {headings(columns, [absent])}")
-    wanted = f"{headings(columns, _PAIR)}, and score or rank" if holds == "run" else headings(columns, needed)
+    for absent in wanted.required:
+        others = Wanted(wanted.columns, [role for role in wanted.required if role != absent])
+        if isinstance(header := find_layout(head, others), Csv):
+            return head.error(header.header_line, f"the header has no column for {wanted.spelled([absent])}")
+    needed = wanted.spelled(wanted.required) + (", and score or rank" if holds == "run" else "")
     mismatch = (trec.RUN if holds == "run" else trec.QRELS).mismatch(content)
-    return head.error(line, f"{mismatch}; a table needs a header with {wanted}")
+    return head.error(line, f"{mismatch}; a table needs a header with {needed}")
 
 
 def _graded(
-    source: Source, limit: int | None, columns: Columns, holds: Holds | None, role: str, grades: Grades | None
+    source: Source, limit: int | None, wanted: Wanted, grades: Grades | None
 ) -> RatedJudgments | PackedJudgments:
-    parts = _parts(source, limit, columns, holds, quick=not grades)
+    query_role, _, role = wanted.required
+    layout_of = partial(_layout, "judgments") if wanted is _JUDGMENTS else by_header
     scale, unrated, from_clicks, in_text = parse_grades(grades or {}), 0, False, False
 
-    def rated_parts() -> Iterator[tuple[Table | Block, str]]:
+    def rated_tables() -> Iterator[tuple[Table, str, str]]:
         nonlocal unrated, from_clicks, in_text
-        for part in parts:
-            from_clicks, in_text = "attraction" in part.columns, bool(part.text.content)
-            if isinstance(part, Table):
-                rows, part = len(part.lines), rated(part, role, scale)
-                unrated += rows - len(part.lines)
-            yield part, role
+        for table in read_tables(source, wanted, limit, layout_of):
+            from_clicks, in_text = "attraction" in table.columns, bool(table.text.content)
+            kept = rated(table, role, scale)
+            unrated += len(table) - len(kept)
+            yield kept, query_role, role
 
-    pairs = _gathered(rated_parts(), may_repeat=True)
-    if not pairs:
-        raise text_of(source).error(None, f"no row has a {role}") if unrated else no_rows(source)
+    pairs = read_pair_columns(rated_tables(), may_repeat=True)
+    if not pairs.numbers:
+        raise text_of(source).error(None, f"no row has a {role}")
     judgments: RatedJudgments | PackedJudgments = PackedJudgments(pairs)
     if from_clicks and in_text:
         judgments = RatedJudgments(
@@ -207,24 +202,16 @@ def _unpacked(judgments: RatedJudgments | PackedJudgments) -> RatedJudgments:
     return unpacked
 
 
-def _run(source: Source, limit: int | None, roles: Sequence[str]) -> "tuple[str, PairColumns]":
+def _run(source: Source, limit: int | None, roles: Sequence[str]) -> tuple[str, PairColumns]:
     """The first of the roles that the file has, and its values."""
-    wanted = " or ".join(headings(_RUN, [role]) for role in roles)
-    parts = _parts(source, limit, _RUN, "run", quick=True)
+    needed = " or ".join(_RUN.spelled([role]) for role in roles)
 
-    def scored_parts() -> Iterator[tuple[Table | Block, str]]:
+    def scored_tables() -> Iterator[tuple[Table, str, str]]:
         nonlocal roles
-        for part in parts:
-            if not (roles := [role for role in roles if role in part.columns][:1]):
-                raise part.text.error(None, f"no column for {wanted}")
-            yield part, roles[0]
+        for table in read_tables(source, _RUN, limit, partial(_layout, "run")):
+            if not (roles := [role for role in roles if role in table.columns][:1]):
+                raise table.text.error(None, f"no column for {needed}")
+            yield table, "query", roles[0]
 
-    if not (pairs := _gathered(scored_parts(), may_repeat=False)):
-        raise no_rows(source)
+    pairs = read_pair_columns(scored_tables(), may_repeat=False)
     return roles[0], pairs
-
-
-def _gathered(parts: Iterator[tuple[Table | Block, str]], *, may_repeat: bool) -> "PairColumns | None":
-    from interleave.readers.pair_columns import read_pair_columns  # the metrics' names are wanted without numpy
-
-    return read_pair_columns(parts, may_repeat=may_repeat)

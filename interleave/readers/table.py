@@ -1,82 +1,31 @@
-"""The table reader: named columns from CSV, JSON, or fields between white space."""
+"""A table: Arrow columns by role, and the rules by which their cells are ids and numbers, whatever the format."""
 
-import csv
-import io
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress, islice
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Self
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interleave.base.errors import InputError
-from interleave.readers.cells import blank, caseless, ids, no_value, numbers
-from interleave.readers.json_records import is_json, json_records
-from interleave.readers.text import COMMENT, Text, joined
+from interleave.base.ids import as_text
+from interleave.readers.arrays import Column, matches, may_hold, to_numpy
+from interleave.readers.cells import BLANKS, blank, cell_text, no_value, number_fault, spelled_number
+from interleave.readers.headings import Fitting
+from interleave.readers.text import SPREADSHEET_ERRORS, Text
 
-Columns = Mapping[str, Sequence[str]]
-"""Each column's role, and the headings that stand for it: in lower case, without spaces or punctuation."""
-
-HEADER_WITHIN = 20  # lines; titles and export details may stand above the header
-TOTALS = ("total", "totals", "grand total", "sum")
-
-T = TypeVar("T")
-
-
-class Table(Struct, frozen=True):
-    """Cells by role, and the line of each row. A cell that its row lacks is None."""
-
-    text: Text
-    lines: list[int]
-    columns: dict[str, list[Any]]
-    separator: str | None = None
-    headings: dict[str, list[str]] = {}
-    """For each role, the headings that fit it. The first was chosen."""
-
-    @classmethod
-    def of(cls, text: Text, roles: Sequence[str], rows: Sequence[Sequence[Any]]) -> "Table":
-        """From rows that hold a line's number, and then a cell for each role."""
-        lines, *columns = ([row[at] for row in rows] for at in range(len(roles) + 1))
-        return cls(text, lines, dict(zip(roles, columns)))
-
-    def ids(self, role: str, called: str | None = None) -> list[str]:
-        if self._ends_on_totals() and blank(self.columns[role][-1]):
-            raise self.text.error(self.lines[-1], "this looks like a row of totals; remove it")
-        if others := self.headings.get(role, [])[1:]:
-            for line in compress(self.lines, map(blank, self.columns[role])):
-                chosen = f"the column {self.headings[role][0]!r}, which was chosen over {others[0]!r}"
-                raise BlankChoice(str(self.text.error(line, f"the {called or role} is missing from {chosen}")), role)
-        return ids(self.text, self.lines, called or role, self.columns[role], semicolons=self.separator == ";")
-
-    def numbers(self, role: str, *, finite: bool = True) -> list[float]:
-        found = numbers(
-            self.text, self.lines, role, self.columns[role], finite=finite, semicolons=self.separator == ";"
-        )
-        if self._ends_on_totals() and found[-1] and math.isclose(found[-1], sum(found[:-1])):
-            raise self.text.error(self.lines[-1], "this looks like a row of totals; remove it")
-        return found
-
-    def optional_numbers(self, role: str) -> list[float | None]:
-        filled = [not no_value(cell) for cell in self.columns[role]]
-        found = iter(self.where(filled).numbers(role))
-        return [next(found) if is_filled else None for is_filled in filled]
-
-    def _ends_on_totals(self) -> bool:
-        lasts = (str(cells[-1]).casefold() for cells in self.columns.values() if cells)
-        return len(self.lines) > 2 and any(last in TOTALS for last in lasts)
-
-    def where(self, kept: Sequence[bool]) -> "Table":
-        columns = {role: list(compress(cells, kept)) for role, cells in self.columns.items()}
-        return Table(self.text, list(compress(self.lines, kept)), columns, self.separator, self.headings)
-
-
-class Block(Struct, frozen=True):
-    """As a `Table`, with Arrow arrays that have been checked."""
-
-    text: Text
-    lines: Sequence[int]
-    columns: dict[str, Any]
+_TOTALS = ("total", "totals", "grand total", "sum")
+_WHOLE = r"-?[0-9]{1,15}\.0"
+_DAMAGED_IDS = {
+    r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+": "{!r:.60} is an id that a spreadsheet rounded; save it as text",
+    "|".join(map(re.escape, SPREADSHEET_ERRORS)): "is {}, a spreadsheet's error",
+    r"(?s).*\x00.*": "{!r:.60} holds a NUL",
+}
 
 
 class BlankChoice(InputError):
@@ -87,194 +36,154 @@ class BlankChoice(InputError):
         self.role = role
 
 
-Layout = Callable[[Text], Table]
-"""How a file's text becomes rows: `Csv`, `Fields`, `Json`, or a function of a format's own."""
+class Table(Struct, frozen=True):
+    """Cells by role, as Arrow arrays or lists, and the line of each row. A cell that its row lacks is None."""
 
+    text: Text
+    lines: Sequence[int] | Column
+    columns: dict[str, Any]
+    separator: str | None = None
+    headings: Fitting = {}
 
-class Wanted(Struct, frozen=True):
-    """The columns to read. A role holds ids as text, unless it is among `numbers` or `untyped`."""
+    @classmethod
+    def of(cls, text: Text, roles: Sequence[str], rows: Sequence[Sequence[Any]]) -> "Table":
+        """From rows that hold a line's number, and then a cell for each role."""
+        lines, *columns = ([row[at] for row in rows] for at in range(len(roles) + 1))
+        return Table(text, lines, dict(zip(roles, columns)))
 
-    columns: Columns
-    required: Sequence[str]
-    numbers: Collection[str] = ()
-    untyped: Collection[str] = ()
-    gaps: bool = False
-    """Whether a `Block` may have nulls in the columns that are not required."""
-    arrow: bool = False
-    """Whether a part may be a `Block`."""
+    def __len__(self) -> int:
+        return len(self.lines)
 
+    def error(self, row: int | np.integer[Any], cause: str) -> InputError:
+        return self.text.error(self.lines[int(row)], cause)
 
-class _OpenQuote(InputError):
-    """The text ends inside a quoted cell."""
+    def where(self, kept: Column) -> Self:
+        rows = np.flatnonzero(kept)
+        columns = {
+            role: [cells[row] for row in rows.tolist()] if isinstance(cells, list) else cells.take(rows)
+            for role, cells in self.columns.items()
+        }
+        return replace(self, lines=np.asarray(self.lines)[rows], columns=columns)
 
-    line: int
+    def with_column(self, role: str, cells: Any) -> Self:
+        return replace(self, columns=self.columns | {role: cells})
 
+    def cells(self, role: str) -> list[Any]:
+        """As the file has them. All are None if it lacks the column."""
+        cells = self.columns.get(role, [None] * len(self))
+        return cells if isinstance(cells, list) else list(cells.to_pylist())
 
-class Csv(Struct, frozen=True):
-    header: list[str]
-    header_line: int
-    separator: str
-    headings: dict[str, list[str]]
+    def column(self, role: str) -> pa.Array:
+        """With null for a blank. It is text, unless the file gives it a plain type of its own."""
+        column = self.columns.get(role, pa.nulls(len(self)))
+        if isinstance(column, list) or pa.types.is_nested(column.type):
+            texts = [None if blank(cell) else cell_text(cell) for cell in self.cells(role)]
+            try:
+                return pa.array(texts, pa.string())
+            except UnicodeEncodeError as error:
+                cause = f"the {role} {error.object!r:.60} holds half a surrogate pair"
+                raise self.error(texts.index(error.object), cause) from None
+        if column.type == pa.string() and (may_hold(column, "\\") or pc.min(pc.binary_length(column)).as_py() == 0):
+            return pc.if_else(pc.is_in(column, pa.array(BLANKS)), None, column)
+        return column
 
-    @property
-    def places(self) -> dict[str, int]:
-        return {role: self.header.index(fitting[0]) for role, fitting in self.headings.items()}
-
-    def __call__(self, text: Text) -> Table:
-        table = Table(text, [], {role: [] for role in self.places}, self.separator, self.headings)
-        width, wanted = len(self.header), [(table.columns[role], place) for role, place in self.places.items()]
-        for line, row in _csv_rows(text.since(self.header_line), self.separator):
-            if not any(row) or row == self.header or (len(row) < width and row[0].startswith(COMMENT)):
-                continue
-            if any(row[width:]):
-                cause = f"{len(row)} fields under a header of {width}; quote a value that holds {self.separator!r}"
-                raise text.error(line, cause)
-            table.lines.append(line)
-            for cells, place in wanted:
-                cells.append(row[place] if place < len(row) else None)
-        return table
-
-
-class Fields(Struct, frozen=True):
-    """Lines without a header, whose fields stand between white space. ``wanted`` names the roles among them."""
-
-    names: tuple[str, ...]
-    wanted: tuple[str, ...]
-
-    @property
-    def places(self) -> dict[str, int]:
-        return {role: self.names.index(role) for role in self.wanted}
-
-    def split(self, content: str) -> list[str]:
-        fields, width = content.split(), len(self.names)
-        if len(fields) <= width:
-            return fields
-        if len(tabbed := [field.strip() for field in content.split("\t")]) == width and all(tabbed):
-            return tabbed  # between tabs, a query may hold spaces
-        # trec_eval lets a run's tag hold spaces. A number there means that the fields have shifted.
-        is_tag = self.names[-1] == "tag" and fields[3].isdigit() and not fields[width - 1][-1].isdigit()
-        return fields[:width] if is_tag else fields
-
-    def mismatch(self, content: str) -> str:
-        found = sum(map(bool, content.split("\t" if content.count("\t") > 1 else None)))
-        return f"expected {len(self.names)} fields ({' '.join(self.names)}) but found {found}"
-
-    def __call__(self, text: Text) -> Table:
-        width, lines, cells = len(self.names), [], []
-        for line, content in text.lines():
-            if len(fields := self.split(content)) != width:
-                raise text.error(line, self.mismatch(content))
-            lines.append(line)
-            cells += fields
-        return Table(text, lines, {role: cells[place::width] for role, place in self.places.items()})
-
-
-class Json(Struct, frozen=True):
-    columns: Columns
-    required: Sequence[str]
-
-    def __call__(self, text: Text) -> Table:
-        return self.table(text, json_records(text))
-
-    def fits(self, head: Text) -> bool:
-        """Whether the first object seems to have the required keys."""
-        keys = {fold(key.decode()) for key in re.findall(rb'"([^"]*)"\s*:', head.content[:10_000].split(b"}")[0])}
-        return all(keys.intersection(self.columns[role]) for role in self.required)
-
-    def table(self, text: Text, records: Iterable[tuple[int, dict[str, Any]]]) -> Table:
-        rows, seen = [], dict[str, list[str]]({role: [] for role in self.required})
-        keys: list[str] | None = None
-        chosen: list[Any] = []
-        for line, record in records:
-            if list(record) != keys:
-                keys = list(record)
-                fitting = match_headings(text, line, keys, self.columns)
-                if absent := [role for role in self.required if role not in fitting]:
-                    raise text.error(line, f"no key for {headings(self.columns, absent)}")
-                chosen = [fitting[role][0] if role in fitting else None for role in self.columns]
-                seen |= {role: names for role, names in fitting.items() if len(names) > len(seen.get(role, ()))}
-            rows.append((line, *map(record.get, chosen)))
-        table = Table.of(text, list(self.columns), rows)
-        return Table(text, table.lines, {role: table.columns[role] for role in seen}, headings=seen)
-
-
-def in_blocks(
-    head: Text, rest: Iterator[Text], layout: Layout, quick: Callable[[Text], T | None] = lambda _: None
-) -> Iterator[Table | T]:
-    """A table for each block, where the layout allows that. ``quick`` may read a block in the layout's place."""
-    start = head.start()
-    if not (isinstance(layout, Csv | Fields) or (isinstance(layout, Json) and start[0] + start[-1] == "{}")):
-        yield layout(joined([head, *rest]))
-        return
-    left: list[Text] = []
-    for block in chain([head], rest):
-        text, left = joined([*left, block]), []
+    def texts(self, role: str) -> pa.Array:
         try:
-            yield layout(text) if (found := quick(text)) is None else found
-        except _OpenQuote as error:  # the cell may go on in the next block
-            left = [text.since(error.line)]
-            if len(left[0].content) > max(len(block.content), 1 << 24):
-                raise
-            yield layout(Text(text.name, text.content.removesuffix(left[0].content), text.first_line))
-    if left:
-        yield layout(left[0])
+            return self.column(role).cast(pa.string())
+        except pa.ArrowException:
+            raise self.text.error(None, f"the column {role} holds {self.columns[role].type}, not text") from None
+
+    def each(self, role: str, read: Callable[[str], Any], type_: pa.DataType | None = None) -> pa.Array:
+        """What `read` makes of each cell. It is called once for each distinct one, with "" for a blank."""
+        column = self.column(role)
+        column = column.cast(pa.string()) if column.null_count == len(column) else column
+        coded, values = pc.dictionary_encode(column, null_encoding="encode"), []
+        for code, cell in enumerate(coded.dictionary.to_pylist()):
+            try:
+                values.append(read("" if blank(cell) else str(cell).strip()))
+            except InputError as error:
+                raise self.error(pc.index(coded.indices, code).as_py(), str(error)) from None
+        return pa.array(values, type_).take(coded.indices)
+
+    def ids(self, role: str, *, optional: bool = False) -> pa.Array:
+        """As text. Ids that a spreadsheet has changed are refused."""
+        ids = self._id_texts(role)
+        if ids.null_count and not optional:
+            raise self._missing(role, ids.to_pylist().index(None))
+        if _all_match(ids, _WHOLE):  # a data frame that once held a gap writes its integer ids as 42.0
+            return pc.utf8_slice_codeunits(ids, 0, -2)
+        faults = dict(_DAMAGED_IDS) if may_hold(ids, "+#\0") else {}
+        marks = ",’ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}" + "." * (self.separator == ";")
+        if _all_match(ids, f"[0-9]{{1,3}}([{marks}][0-9]{{3}})*"):
+            faults[f".*[{marks}].*"] = "{!r} is an id with thousands marks; save it as text"
+        for pattern, cause in faults.items():
+            for row in np.flatnonzero(matches(ids, pattern)):
+                raise self.error(row, f"the {role} {cause.format(ids[row].as_py())}")
+        return ids
+
+    def numbers(self, role: str, *, finite: bool = True, optional: bool = False) -> Column:
+        """Floats. With `optional`, NaN stands for a cell that has no value."""
+        values = self._floats(role, optional)
+        for row in np.flatnonzero((np.isnan(values) & (not optional)) | (np.isinf(values) & finite)):
+            raise self.error(row, number_fault(role, self.cells(role)[row], values[row]))
+        if self._ends_on_totals() and values[-1] and math.isclose(values[-1], np.nansum(values[:-1])):
+            raise self.error(-1, "this looks like a row of totals; remove it")
+        return values
+
+    def optional_numbers(self, role: str) -> list[float | None]:
+        return [None if math.isnan(value) else value for value in self.numbers(role, optional=True).tolist()]
+
+    def _id_texts(self, role: str) -> pa.Array:
+        column = self.columns[role]
+        if isinstance(column, list) or not (column.type == pa.string() or pa.types.is_integer(column.type)):
+            cells = self.cells(role)
+            if not all(blank(cell) or re.fullmatch(_WHOLE, str(cell)) for cell in cells):
+                for row, cell in enumerate(cells):
+                    try:
+                        as_text("" if blank(cell) else cell, f"{role}: an id")
+                    except InputError as error:
+                        raise self.error(row, str(error)) from None
+            return self.with_column(role, cells).texts(role)
+        return self.texts(role)
+
+    def _missing(self, role: str, row: int) -> InputError:
+        if row == len(self) - 1 and self._ends_on_totals():
+            return self.error(row, "this looks like a row of totals; remove it")
+        if len(fitting := self.headings.get(role, [])) > 1:
+            chosen = f"the column {fitting[0]!r}, which was chosen over {fitting[1]!r}"
+            return BlankChoice(str(self.error(row, f"the {role} is missing from {chosen}")), role)
+        return self.error(row, f"the {role} is missing")
+
+    def _floats(self, role: str, optional: bool) -> Column:
+        """Whether 1,200 has a decimal comma is settled by the whole column, or refused."""
+        semicolons = self.separator == ";"  # what spreadsheets write where 1.200 means twelve hundred
+        if not semicolons:
+            with suppress(pa.ArrowException):
+                return to_numpy(self.column(role).cast(pa.float64()))
+        coded = pc.dictionary_encode(self.texts(role), null_encoding="encode")
+        cells, codes = [cell or "" for cell in coded.dictionary.to_pylist()], to_numpy(coded.indices)
+        point, comma = (
+            np.array([spelled_number(cell, decimal_comma=mark) for cell in cells], float)[codes]
+            for mark in (False, True)
+        )
+        filled = np.array([not (optional and no_value(cell)) for cell in cells], bool)[codes]
+        values = point
+        if semicolons or any("," in cell for cell in cells):
+            if np.isnan(comma).sum() < np.isnan(point).sum():
+                values = comma
+            elif not np.isnan(comma[filled]).any():
+                for row in np.flatnonzero(filled & (point != comma)):
+                    cause = f"the {role} {cells[codes[row]]!r:.60} could be {point[row]:g} or {comma[row]:g}"
+                    raise self.error(row, f"{cause}; save with commas between fields, and numbers like 1234.5")
+        for row in np.flatnonzero(filled & np.isnan(values)):
+            raise self.error(row, number_fault(role, cells[codes[row]], math.nan))
+        return values
+
+    def _ends_on_totals(self) -> bool:
+        return len(self) > 2 and any(str(cells[-1]).casefold() in _TOTALS for cells in self.columns.values())
 
 
-def find_layout(text: Text, columns: Columns, required: Sequence[str]) -> Csv | Json | None:
-    """JSON, or else the line and separator that name the most columns, if the required ones are among them."""
-    if is_json(text):
-        return Json(columns, required)
-    best, most = None, 0
-    for line, content in islice(text.lines(), HEADER_WITHIN):
-        for separator in ",;\t| ":
-            names = {fold(name) for name in content[:100_000].split(separator)}
-            roles = {role for role, accepted in columns.items() if names.intersection(accepted)}
-            # Words in a title are no header, so spaces separate only where every word is a heading.
-            is_header = roles.issuperset(required) and (separator != " " or len(roles) == len(names - {""}))
-            if is_header and len(roles) > most:
-                best, most = (line, separator), len(roles)
-    if best is None:
-        return None
-    line, separator = best
-    header = next(_csv_rows(text.since(line), separator))[1]
-    fitting = match_headings(text, line, header, columns)
-    return Csv(header, line, separator, fitting) if fitting.keys() >= set(required) else None
-
-
-def headings(columns: Columns, roles: Iterable[str]) -> str:
-    """The accepted headings, for a message."""
-    spelled = ((columns[role][0], ", ".join(columns[role][1:4])) for role in roles)
-    return ", ".join(f"{first} (or {others})" if others else first for first, others in spelled)
-
-
-def match_headings(text: Text, line: int | None, names: Sequence[str], columns: Columns) -> dict[str, list[str]]:
-    """The names that fit each role that has one. They come in the role's own order, and the first wins."""
-    folded = list(map(fold, names))
-    fitting = {}
-    for role, accepted in columns.items():
-        if found := [heading for heading in dict.fromkeys(accepted) if heading in folded]:
-            if folded.count(found[0]) > 1:
-                raise text.error(line, f"two columns are named {found[0]!r}")
-            fitting[role] = [names[folded.index(heading)] for heading in found]
-    return fitting
-
-
-def fold(heading: str) -> str:
-    return re.sub(r"[\W_]", "", caseless(heading))
-
-
-def _csv_rows(text: Text, separator: str) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text.content)))
-    lines = (line.decode().replace("\N{NO-BREAK SPACE}", " ").rstrip(" \n") + "\n" for line in io.BytesIO(text.content))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = text.first_line
-    try:
-        for row in reader:
-            yield start, list(map(str.strip, row))
-            start = text.first_line + reader.line_num
-    except csv.Error as error:
-        refusal = text.error(start, f"bad CSV ({error}); check the quotation marks")
-        if "end of data" in str(error):
-            refusal = _OpenQuote(*refusal.args)
-            refusal.line = start
-        raise refusal from None
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    """Of the cells that are not null. The first one mostly settles it."""
+    filled = texts.drop_null() if texts.null_count else texts
+    return bool(len(filled) and re.fullmatch(pattern, filled[0].as_py()) and matches(filled, pattern).all())

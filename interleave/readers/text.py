@@ -6,9 +6,11 @@ import io
 import os
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import msgspec
+import numpy as np
 
 from interleave.base.errors import InputError
 
@@ -17,14 +19,14 @@ Source = str | os.PathLike[str] | bytes
 COMMENT = ("#", "//", "```")
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!")
 PARQUET = b"PAR1\x15"  # its mark, and the first byte of any header that follows
-BLOCK = 1 << 21  # bytes
+BLOCK = 1 << 20  # bytes
 
 
 class NoData(InputError):
     """A file holds nothing but blank lines and comments."""
 
 
-class Text(msgspec.Struct, frozen=True):
+class Text(msgspec.Struct, frozen=True, dict=True):
     """A file, or a block of its lines."""
 
     name: str
@@ -34,6 +36,13 @@ class Text(msgspec.Struct, frozen=True):
 
     def error(self, line: int | None, cause: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
+
+    @cached_property
+    def line_numbers(self) -> range:
+        """Of all its lines."""
+        ends = np.count_nonzero(np.frombuffer(self.content, np.uint8) == ord("\n"))  # quicker than `bytes.count`
+        is_open = self.content[-1:] not in (b"", b"\n")
+        return range(self.first_line, self.first_line + ends + is_open)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """The numbered lines that are neither blank nor comments."""
@@ -59,6 +68,8 @@ def read_text(source: Source, limit: int | None = None) -> Text:
 
 
 def joined(blocks: list[Text]) -> Text:
+    if len(blocks) == 1:
+        return blocks[0]
     return Text(blocks[0].name, b"".join(block.content for block in blocks), blocks[0].first_line)
 
 
@@ -72,7 +83,7 @@ def read_blocks(source: Source | BinaryIO, limit: int | None = None, name: str |
     try:
         for data in _blocks(source, limit, name):
             text = _checked(Text(name, data.removeprefix(codecs.BOM_UTF8), line))
-            line += _count_lines(text.content)
+            line = text.line_numbers.stop
             if not (empty := empty and not text.start()):
                 yield text
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -81,12 +92,6 @@ def read_blocks(source: Source | BinaryIO, limit: int | None = None, name: str |
         raise InputError(f"{name}: {error.strerror or error}") from None
     if empty:
         raise NoData(f"{name}: holds no data")
-
-
-def _count_lines(content: bytes) -> int:
-    import numpy as np  # four times as quick as `bytes.count`
-
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 
 
 def _blocks(source: Source | BinaryIO, limit: int | None, name: str) -> Iterator[bytes]:

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from interleave.readers.events import HOLDERS, USUAL, EventReader, anywhere
 from interleave.readers.files import File, files_of
+from interleave.readers.headings import fold
 from interleave.readers.json_records import is_json
 from interleave.readers.nested import Paths, read_records
-from interleave.readers.table import Table, fold
+from interleave.readers.table import Table
 from interleave.readers.text import Source, Text, name_of
 
 CLICK_ACTIONS = ("click", "item_click", "click_through")
@@ -66,8 +67,8 @@ def labelled_slots(text: Text, named: Mapping[str, str]) -> Table:
     paths, actions = Paths(usual, HOLDERS, named), {"impression": False} | dict.fromkeys(map(fold, CLICK_ACTIONS), True)
     rows = []
     for part in read_records(File(text.content, name=text.name), paths):
-        for line, *cells in zip(part.lines.tolist(), *(column.to_pylist() for column in part.columns.values())):
-            row = dict(zip(part.columns, cells))
+        for line, *cells in zip(part.table.lines, *map(part.table.cells, paths.roles)):
+            row = dict(zip(paths.roles, cells))
             if row["item"] and row["impression"] and (clicked := actions.get(fold(str(row["clicked"])))) is not None:
                 rows.append((line, row | {"clicked": clicked}))
     shown = {(row["impression"], row["item"]): row for _, row in rows if not row["clicked"]}

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
 from operator import gt
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
-
-if TYPE_CHECKING:
-    from interleave.readers.pair_columns import PairColumns
+from interleave.readers.pair_columns import PairColumns
 
 Judgments = dict[str, dict[str, float]]
 """query -> item -> grade"""
@@ -47,7 +45,7 @@ class RatedJudgments(dict[str, dict[str, float]], Rated):
 class Packed(Mapping[str, T]):
     """A file that a reader has checked, by query. Ranking metrics take its columns as they are."""
 
-    def __init__(self, columns: "PairColumns") -> None:
+    def __init__(self, columns: PairColumns) -> None:
         self.columns = columns
 
     def __contains__(self, query: object) -> bool:

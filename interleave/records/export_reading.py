@@ -15,9 +15,11 @@ import pyarrow.parquet as pq
 from interleave.base.errors import InputError
 from interleave.experiment.definition import Experiment
 from interleave.readers.cells import no_value
-from interleave.readers.columns import plain
 from interleave.readers.files import is_data
-from interleave.readers.table import Table, find_layout, fold, in_blocks
+from interleave.readers.headings import Wanted, fold
+from interleave.readers.layouts import find_layout, in_blocks
+from interleave.readers.parquet import plain
+from interleave.readers.table import Table
 from interleave.readers.text import joined, read_blocks
 from interleave.records.arrow_tables import SCHEMAS, conform, from_records, to_records
 from interleave.records.export_cells import as_record, csv_texts
@@ -105,7 +107,9 @@ class Export:
 
     def _text(self, kind: str, file: pa.NativeFile, path: str) -> Iterator[pa.Table]:
         for block in _text_tables(file, path, SCHEMAS[kind].names):
-            columns = block.columns if block.separator is None else _csv_columns(kind, block)
+            columns = {name: block.cells(name) for name in block.columns}
+            if block.separator is not None:
+                columns = _csv_columns(kind, block, columns)
             numbered = zip(block.lines, (dict(zip(columns, cells)) for cells in zip(*columns.values())))
             yield self._in_rows(kind, f"{path}, line", numbered, from_csv=block.separator is not None)
 
@@ -179,16 +183,16 @@ def _text_tables(file: pa.NativeFile, path: str, names: list[str]) -> Iterator[T
         return  # no record
     blocks = read_blocks(file, name=path)
     head = next(blocks)
-    layout = find_layout(head, {name: [fold(name)] for name in names}, ["v", "time"])
+    layout = find_layout(head, Wanted({name: [fold(name)] for name in names}, ["v", "time"]))
     if layout is None:
         raise head.error(None, f"has no header with the columns {', '.join(names)}")
     yield from in_blocks(head, blocks, layout)
 
 
-def _csv_columns(kind: str, block: Table) -> dict[str, list[Any]]:
+def _csv_columns(kind: str, block: Table, read: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """A number's spelling is settled by its whole column."""
-    columns = dict(block.columns)
-    for name, cells in block.columns.items():
+    columns = dict(read)
+    for name, cells in read.items():
         wanted = SCHEMAS[kind].field(name).type
         if pa.types.is_string(wanted):
             columns[name] = csv_texts(cells)

@@ -1,9 +1,13 @@
 """What an experiment's clicks teach: how much each position is looked at, and how attractive each item is."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from interleave.base.printing import Printable
-from interleave.readers.values import RatedJudgments
+
+if TYPE_CHECKING:
+    from interleave.readers.values import RatedJudgments
 
 
 class PositionBias(Struct, frozen=True, kw_only=True):
@@ -51,8 +55,10 @@ class Learned(PositionBias, Printable, frozen=True, kw_only=True):
         return PositionBias(position_bias=self.position_bias, intervals=self.intervals, notes=self.notes)
 
     @property
-    def judgments(self) -> RatedJudgments:
+    def judgments(self) -> "RatedJudgments":
         """{query: {item: grade}}, as `evaluate` takes them."""
+        from interleave.readers.values import RatedJudgments  # the readers load pyarrow
+
         graded = RatedJudgments()
         graded.from_clicks = bool(self.rows)
         for row in self.rows:

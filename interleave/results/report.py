@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from interleave.base.printing import Printable
-from interleave.metrics.logged import Offline
 from interleave.results.frames import to_frame
 from interleave.results.leaderboard import Leaderboard
 from interleave.results.learned import PositionBias
+from interleave.results.offline_scores import Offline
 from interleave.results.progress import Progress
 from interleave.results.questions import AppliedExclusion, Filtered, ListedImpression
 from interleave.stats.fixed_horizon import SignTest

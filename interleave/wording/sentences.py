@@ -1,7 +1,7 @@
 """A report's sentences, the same wherever it is shown."""
 
 from interleave.experiment.definition import CLICK, DAY, Experiment
-from interleave.metrics.logged import Offline
+from interleave.results.offline_scores import Offline
 from interleave.results.report import (
     Accounting,
     Finding,

@@ -103,7 +103,7 @@ def test_blocks_change_nothing(fair, monkeypatch):
         frac=1, random_state=1
     )
     whole = analyze(rows, by="device")
-    monkeypatch.setattr("interleave.readers.columns._FRAME_ROWS", 1_000)
+    monkeypatch.setattr("interleave.readers.parquet._FRAME_ROWS", 1_000)
     monkeypatch.setattr("interleave.analysis.labelled.loading._AT_ONCE", 400)
     assert analyze(rows, by="device") == whole
 

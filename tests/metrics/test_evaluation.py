@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -59,11 +56,6 @@ def test_ids_that_never_match_are_pointed_out():
 def test_bad_input_names_its_cause(run, qrels, name, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(run, qrels, [name])
-
-
-def test_a_small_evaluation_loads_no_numpy():
-    code = "import sys, interleave.metrics as m; m.evaluate({1: [1]}, {1: {1: 1}}, 'AP'); print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 @pytest.mark.parametrize("typed", ["men’s café", "Men's  café ", "men's\xa0cafe\u0301", "ｍen's café"])

@@ -1,6 +1,7 @@
-"""Large inputs are scored on columns. That must give what a query at a time gives."""
+"""Packed files score as mappings do, and a plug-in sees what the built-in formulas see."""
 
 import random
+from operator import mul
 
 import pytest
 from pytest import approx
@@ -8,22 +9,22 @@ from pytest import approx
 from interleave.base.errors import InputError
 from interleave.metrics import (
     METRICS,
+    Judged,
     compare,
     evaluate,
     evaluate_queries,
-    evaluation,
     metric,
     read_packed_judgments,
     read_packed_run,
 )
-from interleave.metrics.ranking import ON_COLUMNS
+from interleave.metrics.judged_columns import JudgedColumns, Matches
 from interleave.readers import text
 
 OPTIONS = ["rel=2", "rel=0.5", "unjudged=skip", "empty=one", "empty=skip", "gain=exp", "norm=min", "norm=found"]
 NAMES = [
     f"{name}({option}){cutoff}"
     for name in METRICS
-    if METRICS[name].function in ON_COLUMNS
+    if METRICS[name].function.__module__ == "interleave.metrics.ranking"
     for option in ["", *(each for each in OPTIONS if each.split("=")[0] in METRICS[name].own | METRICS[name].shared)]
     for cutoff in ("", "@1", "@7")
 ]
@@ -46,13 +47,11 @@ def as_file(by_query, form):
 
 
 @pytest.mark.parametrize("stem", ["", "clueweb09-en0000-00-", "x" * 600], ids=len)
-@pytest.mark.parametrize("packed", ["neither", "run", "judgments", "both"])
+@pytest.mark.parametrize("packed", ["run", "judgments", "both"])
 def test_every_metric_and_convention(stem, packed, monkeypatch):
     run, qrels = inputs(stem)
     expected = evaluate_queries(run, qrels, NAMES)
     monkeypatch.setattr(text, "BLOCK", 2000)
-    monkeypatch.setattr(evaluation, "MANY_QUERIES", 1)
-    monkeypatch.delattr(evaluation, "score_queries")
     if packed in ("run", "both"):
         run = read_packed_run(as_file(run, "{} Q0 {} 0 {} tag"))
     if packed in ("judgments", "both"):
@@ -61,6 +60,30 @@ def test_every_metric_and_convention(stem, packed, monkeypatch):
     assert found.counts == expected.counts and found.notes == expected.notes and len(NAMES) > 150
     for name in NAMES:
         assert found.per_query[name] == approx(expected.per_query[name], abs=1e-12), name
+
+
+def test_a_plug_in_is_given_each_query():
+    matches = Matches.of_lists(
+        [["x", "a", "n", "b"], [], ["c"]], [{"a": 1, "b": 2, "n": -1, "z": 3}, {"a": 2}, {"c": -1}]
+    )
+    assert list(JudgedColumns(matches, 2, False)) == [
+        Judged(4, [2, 4], [1, 2], [4], [3, 2, 1], 2),
+        Judged(0, [], [], [], [2], 1),
+        Judged(1, [], [], [], [], 0),
+    ]
+
+
+@pytest.mark.parametrize("skip", [False, True])
+@pytest.mark.parametrize("k", [None, 5])
+def test_the_sums_of_one_query_equal_those_of_all(skip, k):
+    run, qrels = inputs("d")
+    columns = JudgedColumns(Matches.of_lists([list(run.get(q, ())) for q in qrels], list(qrels.values())), 1, skip)
+    for name in ("sum_hits", "sum_grades", "sum_ideal"):
+        assert [getattr(each, name)(k, mul) for each in columns] == approx(getattr(columns, name)(k, mul))
+    for name in ("irrelevant", "best_grade"):
+        assert [getattr(each, name) for each in columns] == getattr(columns, name).tolist()
+    assert [each.count_hits(k) for each in columns] == columns.count_hits(k).tolist()
+    assert [each.sum_passed(k, each.relevant) for each in columns] == columns.sum_passed(k, columns.relevant).tolist()
 
 
 def test_other_metrics_take_packed_files_a_query_at_a_time(monkeypatch):
@@ -82,13 +105,12 @@ def test_other_metrics_take_packed_files_a_query_at_a_time(monkeypatch):
 @pytest.mark.parametrize("grade", [-1, 0, 1])
 def test_nothing_judged_is_retrieved(grade, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 10)
-    run, qrels = b"q Q0 a 1 1 tag\n", {"q": {"a\0": grade}}
+    run, qrels = b"q Q0 a 1 1 tag\n", read_packed_judgments(f"q 0 b {grade}".encode())
     assert evaluate(read_packed_run(run), qrels, [name for name in NAMES if "empty=skip" not in name]) == {
         name: evaluate({"q": ["a"]}, qrels, name)[name] for name in NAMES if "empty=skip" not in name
     }
 
 
-def test_exponential_gain_refuses_to_overflow(monkeypatch):
-    monkeypatch.setattr(evaluation, "MANY_QUERIES", 1)
+def test_exponential_gain_refuses_to_overflow():
     with pytest.raises(InputError, match="5000 is too large for gain=exp"):
         evaluate({"q": ["a"]}, {"q": {"a": 5000}}, ["nDCG(gain=exp)"])

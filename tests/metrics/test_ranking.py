@@ -6,13 +6,7 @@ from pytest import approx
 from sklearn.metrics import dcg_score, ndcg_score
 
 from interleave.base.errors import InputError
-from interleave.metrics import evaluate, evaluate_queries, evaluation, read_judgments, read_run
-
-
-@pytest.fixture(autouse=True, params=["a query at a time", "on columns"])
-def way(request, monkeypatch):
-    if request.param == "on columns":
-        monkeypatch.setattr(evaluation, "MANY_QUERIES", 1)
+from interleave.metrics import evaluate, evaluate_queries, read_judgments, read_run
 
 
 def trec_names(cutoffs, rel=1, extra=""):

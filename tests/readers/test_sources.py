@@ -22,7 +22,7 @@ from interleave.analysis import analyze
 from interleave.base.times import as_seconds
 from interleave.metrics import read_catalog, read_history, read_judgments, read_ratings, read_run
 from interleave.readers import text
-from interleave.readers.columns import regular_seconds
+from interleave.readers.cells import regular_seconds
 from interleave.readers.past_result_files import read_past_results
 from interleave.readers.ubi import read_ubi
 

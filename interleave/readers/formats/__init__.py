@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Literal
 
 from interleave.base.registry import Registry
-from interleave.readers.table import Layout
+from interleave.readers.layouts import Layout
 from interleave.readers.text import Text
 
 Holds = Literal["judgments", "run"]

@@ -9,7 +9,8 @@ import msgspec
 
 from interleave.readers.cells import number
 from interleave.readers.formats import file_format
-from interleave.readers.table import Layout, Table
+from interleave.readers.layouts import Layout
+from interleave.readers.table import Table
 from interleave.readers.text import Source, Text, read_text
 from interleave.readers.values import Judgments
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby, islice
 
 from interleave.readers.formats import file_format
-from interleave.readers.table import Fields
+from interleave.readers.layouts import Fields
 from interleave.readers.text import Text
 
 RUN = Fields(("query", "item", "rank"), ("query", "item", "rank"))

@@ -6,11 +6,13 @@ from typing import Any
 import msgspec
 
 from interleave.readers.formats import file_format
+from interleave.readers.headings import Wanted
 from interleave.readers.json_records import is_json, json_records
-from interleave.readers.table import Json, Layout, Table
+from interleave.readers.layouts import Json, Layout
+from interleave.readers.table import Table
 from interleave.readers.text import Text
 
-_RATINGS = Json({"query": ("query",), "item": ("docid",), "grade": ("rating",)}, ("query", "item", "grade"))
+_RATINGS = Json(Wanted({"query": ("query",), "item": ("docid",), "grade": ("rating",)}, ("query", "item", "grade")))
 
 
 class _Query(msgspec.Struct):

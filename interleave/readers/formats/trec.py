@@ -4,7 +4,7 @@ import re
 
 from interleave.readers.formats import file_format
 from interleave.readers.json_records import is_json
-from interleave.readers.table import Fields
+from interleave.readers.layouts import Fields
 from interleave.readers.text import Text
 
 RUN = Fields(("query", "Q0", "item", "rank", "score", "tag"), ("query", "item", "score"))

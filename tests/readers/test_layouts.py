@@ -1,4 +1,4 @@
-"""Files are read in blocks, by pyarrow where it can. That must give what the table reader gives."""
+"""Files are read in blocks, by pyarrow where it can. That must give what the standard library gives."""
 
 import gzip
 import json
@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from interleave.base.errors import InputError
 from interleave.metrics import read_judgments, read_run, read_scores
-from interleave.readers import columns, table, text
-from interleave.readers.reading import read_parts
+from interleave.readers import layouts, pair_columns, text
+from interleave.readers.headings import Wanted
+from interleave.readers.reading import read_tables
 
 ODD = ["#x", "a b", "a\xa0b", "a\x01", "", "nan", "-inf", "1_0", "1,5", ".5", "+1", "1e999", "true", "0x1", "\n", " a"]
 ODD += ['"a"b', '"a', 'a"b', '"a""b"', '"a,b"', "1.2E+11", "42.0", "query", "NA", "é ", "a\u2003", "Exact", "1.200"]
@@ -51,7 +52,7 @@ def files(lines, gap):
 
 @settings(max_examples=80, deadline=None)
 @given(rows, st.booleans(), st.sampled_from([" ", "\t", " \t "]), st.integers(30, 400), st.data())
-def test_columns_equal_the_table_reader(rows, ordered, gap, block, data):
+def test_pyarrow_splits_as_the_standard_library_does(rows, ordered, gap, block, data):
     rows = sorted(rows, key=lambda row: (row[0], -row[2])) if ordered else rows
     lines = [[query, item, str(score)] for query, item, score in rows]
     fault = data.draw(st.sampled_from(["none", "odd field", "odd field", "repeat"]))
@@ -63,21 +64,24 @@ def test_columns_equal_the_table_reader(rows, ordered, gap, block, data):
     for read, content in files(lines, gap):
         with patch.object(text, "BLOCK", block):
             quick = outcome(read, content.encode())
-            with patch.object(columns, "read_regular", lambda *_, **__: None):
+            with (
+                patch.object(layouts, "_split", return_value=None),
+                patch.object(layouts.Json, "_clean_table", return_value=None),
+            ):
                 assert quick == outcome(read, content.encode())
         if fault != "odd field" and ";" not in content:
             assert quick == outcome(read, content.encode())
 
 
 @pytest.mark.parametrize("gap", [" ", "\t", "  \t "])
-def test_regular_files_need_no_table_reader(gap, monkeypatch):
+def test_regular_files_need_only_pyarrow(gap, monkeypatch):
     lines = [[f"q{n // 5}", f"é{n}", str(n)] for n in range(40)]
     expected = [(read, content.encode(), read(content.encode())) for read, content in files(lines, gap)]
     monkeypatch.setattr(text, "BLOCK", 200)
-    for layout in (table.Csv, table.Fields, table.Json):
-        monkeypatch.delattr(layout, "__call__")
     for read, content, values in expected:
-        assert read(content) == values
+        with patch.object(layouts.Table, "column", autospec=True, side_effect=layouts.Table.column) as column:
+            assert read(content) == values
+        assert all(isinstance(call.args[0].columns["item"], pa.Array) for call in column.call_args_list)
 
 
 @pytest.mark.parametrize("digits", [1, 4, 7, 9, 10, 13, 15, 16, 17, 25])
@@ -89,7 +93,6 @@ def test_numbers_are_read_to_the_last_bit(digits, monkeypatch):
             rng.choice(["", "-"][: 2 - digits % 2]) + figures[:point] + rng.choice(["", "."]) + figures[point:]
         )
     monkeypatch.setattr(text, "BLOCK", 5000)
-    monkeypatch.delattr(table.Fields, "__call__")
     found = read_scores("".join(f"q Q0 d{n} 1 {each} t\n" for n, each in enumerate(spelled)).encode())
     assert list(found["q"].values()) == list(map(float, spelled))
 
@@ -98,7 +101,6 @@ def test_floats_as_python_prints_them_are_read_to_the_last_bit(monkeypatch):
     rng = random.Random(0)
     scores = [rng.uniform(-1, 1) * 10.0 ** rng.randint(-30, 30) for _ in range(3000)] + [5e-324, 2**53 + 1, 10**25 + 1]
     monkeypatch.setattr(text, "BLOCK", 5000)
-    monkeypatch.delattr(table.Fields, "__call__")
     found = read_scores("".join(f"q Q0 d{n} 1 {each} t\n" for n, each in enumerate(scores)).encode())
     assert list(found["q"].values()) == list(map(float, scores))
 
@@ -117,11 +119,24 @@ def test_a_bad_line_deep_in_a_large_file_gets_its_number():
         read_run(content.encode())
 
 
+def test_a_repeat_is_found_across_slices_and_blocks(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 100)
+    monkeypatch.setattr(pair_columns, "_ROWS_AT_ONCE", 7)
+    lines = [f"q{n % 3} 0 d{n // 3} 1\n" for n in range(90)]
+    assert read_judgments("".join(lines * 2).encode()) == read_judgments("".join(lines).encode())
+    with pytest.raises(InputError, match="line 91: item 'd0' is listed twice for 'q2', with 1 and 2"):
+        read_judgments("".join([*lines, "q2 0 d0 2\n", "q0 0 d0 2\n"]).encode())
+
+
+def test_large_whole_ids_in_json_are_exact():
+    content = "".join(json.dumps({"query": 1, "item": 2**70 + n, "grade": 1}) + "\n" for n in range(2))
+    assert list(read_judgments(content.encode())["1"]) == [str(2**70), str(2**70 + 1)]
+
+
 def read_columns(source, headings, required, numbers=()):
-    wanted = table.Wanted(headings, required, numbers, gaps=True, arrow=True)
-    for part in read_parts(source, wanted):
-        block = columns.as_block(part, wanted)
-        yield pa.table(block.columns | {"line": pa.array(block.lines, pa.int64())})
+    for table in read_tables(source, Wanted(headings, required)):
+        columns = {role: table.numbers(role) if role in numbers else table.texts(role) for role in headings}
+        yield pa.table(columns | {"line": pa.array(table.lines, pa.int64())})
 
 
 def log_as(form, records, path):
