@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from interleave.base.errors import InputError
 from interleave.base.ids import PLACEHOLDERS
@@ -120,7 +121,8 @@ def _numbers(part: Table, role: str) -> pa.Array:
         return pa.nulls(len(part), pa.float64())
     column = pc.utf8_trim_whitespace(without(part.columns[role], NO_VALUES))
     usable = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
-    return pa.array(part.with_column(role, usable).numbers(role, optional=True), mask=np.asarray(column.is_null()))
+    alone = replace(part, columns={role: usable})  # an event named Total is no row of totals
+    return pa.array(alone.numbers(role, optional=True), mask=np.asarray(column.is_null()))
 
 
 def _times(part: Table) -> pa.Array:

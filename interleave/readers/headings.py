@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -38,10 +39,10 @@ class Wanted(Struct, frozen=True):
 
     def spelled(self, roles: Iterable[str]) -> str:
         """The accepted headings, for a message."""
-        spelled = ((self.columns[role][0], ", ".join(self.columns[role][1:4])) for role in roles)
-        return ", ".join(f"{first} (or {others})" if others else first for first, others in spelled)
+        accepted = (dict.fromkeys(self.columns[role]) for role in roles)
+        return ", ".join(f"{first} (or {', '.join(others[:3])})" if others else first for first, *others in accepted)
 
 
 def fold(heading: str) -> str:
     """In lower case, without spaces or punctuation."""
-    return re.sub(r"[\W_]", "", caseless(heading))
+    return re.sub(r"[\W_]", "", caseless(normalize("NFKC", heading)))
