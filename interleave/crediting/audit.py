@@ -6,10 +6,12 @@ from itertools import chain, combinations, islice, product
 from string import ascii_lowercase, ascii_uppercase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interleave.base.errors import InputError
 from interleave.base.printing import Printable
 from interleave.crediting.duel import Circumstances, Duel
+from interleave.crediting.long_pages import details_read, drawn_cases, drawn_clicks
 from interleave.crediting.rule import RULES, Rule, is_built_in
 from interleave.mixing import METHODS, Mix, outcomes
 from interleave.mixing.coins import every_way
@@ -74,7 +76,7 @@ def audit(method: str, rule: str, *, size: int | None = None, rankers: int = 2) 
         "and every set of clicked positions"
     )
     search = _every_case(method, rule, rankers, short)
-    slots, sees = _feasible_length(method, rankers, short, longest), RULES[rule].sees
+    slots, sees = _feasible_length(method, rankers, short, longest), details_read(RULES[rule])
     if slots > short or sees:
         search = chain(search, _drawn_cases(method, rule, rankers, slots))
         searched += f"; a sample of rankings on pages of {slots} slots"
@@ -83,6 +85,7 @@ def audit(method: str, rule: str, *, size: int | None = None, rankers: int = 2) 
     for cases, found in enumerate(search, 1):
         credits |= bool(found.a_wins or found.b_wins)
         if abs(found.credit) > TOLERANCE:
+            found = found if sees else replace(found, circumstances=None)
             return Audit(method, rule, False, found, True, f"{cases:,} cases, smallest first")
     return Audit(method, rule, True, None, credits, f"{searched}; {cases:,} cases")
 
@@ -117,7 +120,8 @@ def _feasible_length(method: str, rankers: int, short: int, longest: int) -> int
 
 def _every_case(method: str, rule: str, rankers: int, size: int) -> Iterator[Expectation]:
     # A rule that reads items may take them for numbers.
-    named = {letter: str(at) if "item" in RULES[rule].sees else letter for at, letter in enumerate(ascii_lowercase, 1)}
+    reads_items = "item" in details_read(RULES[rule])
+    named = {letter: str(at) if reads_items else letter for at, letter in enumerate(ascii_lowercase, 1)}
     outcomes_of = _shared_outcomes if size <= _usual_size(method, rankers) else _outcomes
     for lists in _small_rankings(rankers, size):
         rankings = {name: [named[item] for item in ranking] for name, ranking in zip(ascii_uppercase, lists)}
@@ -134,15 +138,13 @@ _shared_outcomes = lru_cache(maxsize=_SHARED_CASES)(_outcomes)
 
 
 def _drawn_cases(method: str, rule: str, rankers: int, slots: int) -> Iterator[Expectation]:
-    from interleave.crediting.long_pages import drawn_cases, drawn_clicks
-
     for rankings, given in drawn_cases(RULES[rule], rankers, slots):
         try:
             pages, clicks = outcomes(rankings, method, slots), partial(drawn_clicks, seed=str(rankings))
             yield from _expectations(rankings, pages, RULES[rule], clicks, given)
         except (ValueError, LookupError) as error:
             # A made-up item or context may be one that the rule cannot parse, and would never meet.
-            if isinstance(error, InputError) or given is None:
+            if isinstance(error, InputError) or not details_read(RULES[rule]):
                 raise
 
 

@@ -24,7 +24,7 @@ class Slot(Struct, frozen=True):
 
     def __getattr__(self, name: str) -> Any:
         if name in DETAILS:
-            raise InputError(f"a credit rule reads slot.{name}; register it with sees=[{DETAILS[name]!r}]")
+            raise InputError(f"a credit rule reads slot.{name}; register it without sees=[]")
         raise AttributeError(f"a slot has no {name!r}")
 
 

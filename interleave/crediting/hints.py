@@ -1,4 +1,7 @@
-"""What a rule's own code says of it: the attributes that it reads, and the texts and numbers that it may look for."""
+"""The texts and numbers that a rule may look for, so that an audit can try them. No credit depends on this.
+
+Watching a rule run would not find them: `slot.item in ADVERTS` tells the item nothing of the set.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +20,6 @@ MOST_ENTRIES = 30
 
 
 class Hints(Struct, frozen=True):
-    names: set[str]
     texts: list[str]
     numbers: list[float]
 
@@ -33,7 +35,6 @@ def hints_in(rule: Callable[..., Any]) -> Hints:
                 met.add(id(part))
                 found.append(part)
     return Hints(
-        names={name for each in found if isinstance(each, CodeType) for name in each.co_names},
         texts=sorted({each for each in found if isinstance(each, str) and each}),
         numbers=sorted({float(each) for each in found if type(each) in (int, float) and _is_usable(each)}),
     )

@@ -4,23 +4,57 @@ They are drawn with a fixed seed, so an audit always gives the same answer.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import combinations, count, islice
 from random import Random
 from string import ascii_lowercase, ascii_uppercase
+from typing import Any
 
-from interleave.crediting.duel import Circumstances, Context
+from msgspec.structs import asdict
+
+from interleave.crediting.duel import DETAILS, Circumstances, Context, DetailedSlot, Duel
 from interleave.crediting.hints import Hints, hints_in
 from interleave.crediting.rule import Rule
+from interleave.mixing import mix
+
+Case = tuple[dict[str, list[str]], Circumstances | None]
 
 RANKINGS = 40
-RANKINGS_IN_DETAIL = 400  # for a rule that sees more than ranks
+RANKINGS_IN_DETAIL = 400  # for a rule that reads more than ranks
 _LARGER_SETS = 20
+_WATCHED_SLOTS = 30
 _HOUR, _YEAR, _MONDAY = 3_600, 365 * 86_400, 1_767_571_200.0
 
 
-def drawn_cases(rule: Rule, rankers: int, size: int) -> Iterator[tuple[dict[str, list[str]], Circumstances | None]]:
+def drawn_cases(rule: Rule, rankers: int, size: int) -> Iterator[Case]:
+    return islice(_cases(rule, rankers, size), RANKINGS_IN_DETAIL if details_read(rule) else RANKINGS)
+
+
+@cache
+def details_read(rule: Rule) -> frozenset[str]:
+    """Which of the item, context, value and time the rule is seen to read on a sample of pages."""
+    read: set[str] = set()
+
+    class Watched(DetailedSlot, frozen=True):
+        __hash__ = DetailedSlot.__hash__
+
+        def __getattribute__(self, name: str) -> Any:
+            read.add(name)
+            return super().__getattribute__(name)
+
+    for seed, (rankings, given) in enumerate(islice(_cases(rule, 2, _WATCHED_SLOTS), RANKINGS if rule.sees else 0)):
+        duel = Duel(mix(rankings, seed=str(seed)))
+        slots = [Watched(**asdict(rule.slot(duel, at, given))) for at in range(1, len(duel.items) + 1)]
+        for clicked in (slots, *([slot] for slot in slots)):
+            with suppress(Exception):  # the page is made up, and may not be of the rule's own method
+                rule.of_page(dict.fromkeys(clicked, 1.0), duel)
+    return frozenset(DETAILS[name] for name in read & DETAILS.keys())
+
+
+def _cases(rule: Rule, rankers: int, size: int) -> Iterator[Case]:
     random, hints = Random(0), hints_in(rule.of_slot or rule.of_page)
-    for number in range(RANKINGS_IN_DETAIL if rule.sees else RANKINGS):
+    for number in count():
         items = _items(random, hints if "item" in rule.sees else None, size * rankers)
         lists = [items[:size], *(_another(random, items, size, number + side) for side in range(1, rankers))]
         if number % 4 == 3:

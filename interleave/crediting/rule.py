@@ -24,6 +24,7 @@ class Rule(Struct, frozen=True):
     of_page: PageRule
     of_slot: SlotRule | None = None
     sees: frozenset[str] = frozenset()
+    """The details that it may read. A rule with none is given plain slots, and so is called far less often."""
 
     @classmethod
     def over_slots(cls, name: str, of_slot: SlotRule, sees: frozenset[str] = frozenset()) -> "Rule":
@@ -65,18 +66,16 @@ def is_built_in(function: object) -> bool:
     return str(getattr(function, "__module__", "")).startswith("interleave.")
 
 
-def _seen_by(rule: PageRule | SlotRule, sees: Iterable[str]) -> frozenset[str]:
-    asked = frozenset([sees] if isinstance(sees, str) else sees)
-    if unknown := asked - set(DETAILS.values()):
+def _seen_by(rule: PageRule | SlotRule, sees: Iterable[str] | None) -> frozenset[str]:
+    """A plug-in is given every detail, unless it says that it reads none."""
+    every = frozenset(DETAILS.values())
+    asked = frozenset([sees] if isinstance(sees, str) else sees or ())
+    if unknown := asked - every:
         raise InputError(f"a rule sees item, context, value or time, not {min(unknown)!r}")
-    if is_built_in(rule):
-        return asked
-    from interleave.crediting.hints import hints_in
-
-    return asked | {DETAILS[name] for name in hints_in(rule).names & DETAILS.keys()}
+    return every if asked or (sees is None and not is_built_in(rule)) else asked
 
 
-def credit_rule(name: str, *, sees: Iterable[str] = ()) -> Callable[[PageRule], PageRule]:
+def credit_rule(name: str, *, sees: Iterable[str] | None = None) -> Callable[[PageRule], PageRule]:
     """Register `rule(clicks, duel) -> float`.
 
     `clicks` maps each clicked `Slot`, from the top down, to its scale: 1, or a value divided by its cap.
@@ -96,13 +95,13 @@ def credit_rule(name: str, *, sees: Iterable[str] = ()) -> Callable[[PageRule], 
     return register
 
 
-def slot_rule(name: str, *, sees: Iterable[str] = ()) -> Callable[[SlotRule], SlotRule]:
-    """Register `rule(slot) -> float`, which is scaled and summed over the clicked slots. Reports run these faster.
+def slot_rule(name: str, *, sees: Iterable[str] | None = None) -> Callable[[SlotRule], SlotRule]:
+    """Register `rule(slot) -> float`, which is scaled and summed over the clicked slots.
 
     Args:
         name: What experiments and `credit` call it.
-        sees: Which of the slot's `item`, `context`, `value` and `time` it reads. It needs saying only where code in
-            another module reads them.
+        sees: Give `[]` if it reads none of the slot's `item`, `context`, `value` and `time`. Reports and plans then
+            call it once for each kind of slot, which is faster.
 
     Returns:
         The decorator.

@@ -54,10 +54,14 @@ class Pages:
     def slot_values(self, rule: str | Rule | None = None) -> Floats | None:
         """[page, slot]: what a click adds to the sum that `finish` turns into credit. None for other page rules."""
         found = self.rule(rule)
-        summed = summed_rule(found)
+        summed = found if found.of_slot else summed_rule(found)
         if summed is None:
             return None
-        return np.array([summed.slot_credit(slot) for slot in self.slots])[self.slot_at]
+        slots = self.slots
+        if summed.sees:  # each distinct slot again, with its details, from the page where it first stands
+            firsts = np.unravel_index(np.unique(self.slot_at, return_index=True)[1], self.slot_at.shape)
+            slots = [summed.slot(self.duels[page], int(at) + 1) for page, at in zip(*firsts)]
+        return np.array([summed.slot_credit(slot) for slot in slots])[self.slot_at]
 
     def credits(self, rule: str | Rule | None = None) -> Floats:
         """[page, pattern]: the credit of every set of clicks, numbered as in `Scan.patterns`."""

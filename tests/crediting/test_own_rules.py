@@ -10,6 +10,8 @@ from interleave.crediting.fairness import require_unbiased
 from interleave.experiment.definition import create, define
 from interleave.mixing import METHODS
 from interleave.records.record_types import FORMAT, Event, Impression
+from interleave.simulation.pages import Pages, every_pattern
+from interleave.simulation.queries import Query
 from tests.traffic import event, experiment, impression
 
 FAVOURED = {"sku-4711"}
@@ -73,10 +75,15 @@ def test_the_built_in_pairs_hold_on_long_pages(method):
     assert "pages of 10 slots" in found.searched
 
 
-def test_a_rule_that_hides_what_it_reads_is_told_to_ask():
-    interleave.slot_rule("hidden")(lambda slot: getattr(slot, "".join(["val", "ue"])))
-    with pytest.raises(InputError, match=r"sees=\['value'\]"):
-        interleave.audit("team_draft", "hidden")
+def test_a_rule_gets_a_detail_however_it_asks_for_it():
+    interleave.slot_rule("hidden")(lambda slot: len(getattr(slot, "".join(["it", "em"]))))
+    assert interleave.credit(interleave.mix({"A": ["abc"], "B": ["abc"]}), ["abc"], "hidden") == 3
+
+
+def test_a_rule_that_says_it_reads_no_detail_is_given_none():
+    interleave.slot_rule("plain", sees=[])(lambda slot: slot.value)
+    with pytest.raises(InputError, match=r"reads slot.value; register it without sees=\[\]"):
+        interleave.audit("team_draft", "plain")
 
 
 def test_a_report_gives_a_rule_the_logged_details():
@@ -95,7 +102,8 @@ def test_a_report_gives_a_rule_the_logged_details():
         Event(FORMAT, id="3", impression="i", item="a", time=110.0),
     ]
     report = analyze(create(define(name="e", rankers=["A", "B"], credit="spy")), records)
-    assert seen == [("b", {"device": "tv"}, 3.0, 120.0, 100.0, 1), ("a", {"device": "tv"}, 0.0, 110.0, 100.0, 2)]
+    expected = [("b", {"device": "tv"}, 3.0, 120.0, 100.0, 1), ("a", {"device": "tv"}, 0.0, 110.0, 100.0, 2)]
+    assert seen[:2] == expected and all(each in expected for each in seen)  # each reading of the log may call it
     assert report.preference == 1
 
 
@@ -114,3 +122,12 @@ def test_a_labelled_log_must_name_the_context_that_a_rule_reads(tmp_path):
     assert analyze(log, credit="phones", context="device").exploratory.preference == 1
     with pytest.raises(InputError, match="phones reads the context, so name its columns"):
         analyze(log, credit="phones")
+
+
+def test_a_plan_sums_the_slots_of_a_rule_that_reads_items():
+    interleave.slot_rule("long_ids")(lambda slot: slot.team * len(slot.item))
+    pages = Pages(Query("q", {"a": 1}, {"A": ["a", "bb", "ccc"], "B": ["ccc", "dddd"]}, 1), "team_draft", 4)
+    one_by_one = [
+        [pages.credit(RULES["long_ids"], page, row) for row in every_pattern(4)] for page in range(len(pages.duels))
+    ]
+    assert pages.credits("long_ids").tolist() == one_by_one

@@ -20,6 +20,7 @@ from interleave.analysis.verdict.doubts import Checked
 from interleave.base.errors import InputError
 from interleave.base.times import LATEST
 from interleave.crediting import RULES
+from interleave.crediting.long_pages import details_read
 from interleave.crediting.rules import LOGGED
 from interleave.experiment.definition import CLICK, create, define
 from interleave.readers.files import Sources
@@ -55,7 +56,7 @@ def report_on_labelled(
     by = keys_in(question.by)
     context, no_team = ([each] if isinstance(each, str) else each for each in (context, no_team))
     keys = list(dict.fromkeys([*context, *question.where, *(key for key in by if key not in BUILT_IN)]))
-    if question.credit and "context" in RULES[question.credit].sees and not keys:
+    if question.credit and "context" in details_read(RULES[question.credit]) and not keys:
         raise InputError(
             f"the credit rule {question.credit} reads the context, so name its columns in --by, or Python's `context`"
         )
