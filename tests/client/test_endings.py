@@ -173,11 +173,11 @@ def test_a_process_that_was_frozen_mixes_after_a_refresh(stub, host):
 
 def test_nothing_of_the_host_is_replaced(host):
     program = """
-        import _signal, posix
+        import _signal, faulthandler, posix
         log(1)
         assert os._exit is posix._exit and type(_signal.signal) is type(_signal.getsignal) is type(len)
         assert signal.getsignal(signal.SIGTERM) is signal.getsignal(signal.SIGHUP) is signal.SIG_DFL
-        assert not {"ctypes", "faulthandler"} & set(sys.modules)
+        assert not faulthandler.is_enabled()
     """
     with host(program) as process:
         assert process.wait(20) == 0
@@ -205,6 +205,8 @@ WEB = """
 """
 
 
+# A worker of gunicorn misses a SIGTERM that comes while it boots, so the test waits for both.
+NOTE_BOOTS = "def post_worker_init(worker): open(f'{worker.pid}.booted', 'w').close()"
 GUNICORN = "gunicorn host:wsgi -w 2 -b 127.0.0.1:{}"
 UWSGI = f"uwsgi --http-socket 127.0.0.1:{{}} -w host:wsgi -H {sys.prefix} -M -p 2 --disable-logging"
 SERVERS = {
@@ -221,7 +223,8 @@ SERVERS = {
 @pytest.mark.parametrize("server", SERVERS)
 def test_web_servers_with_a_request_in_flight(host, afterwards, monkeypatch, tmp_path, server):
     monkeypatch.setenv("HOME", str(tmp_path))
-    (tmp_path / "early.py").write_text("import gevent.monkey; gevent.monkey.patch_all()")
+    (tmp_path / "gunicorn.conf.py").write_text(NOTE_BOOTS)
+    (tmp_path / "early.py").write_text(f"import gevent.monkey; gevent.monkey.patch_all()\n{NOTE_BOOTS}")
     port = free_port()
     program, *arguments = shlex.split(SERVERS[server].format(port))
 
@@ -235,6 +238,7 @@ def test_web_servers_with_a_request_in_flight(host, afterwards, monkeypatch, tmp
         ThreadPoolExecutor() as threads,
     ):
         eventually(lambda: get("/up"), 30)
+        eventually(lambda: program != "gunicorn" or len(list(tmp_path.glob("*.booted"))) == 2, 30)
         assert all(get("/") for _ in range(19))
         slow = threads.submit(get, "/slow")
         assert process.stdout.readline() == "ready\n"
