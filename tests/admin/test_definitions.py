@@ -10,6 +10,7 @@ from interleave.admin.definitions import as_toml
 from interleave.experiment.changes import CHANGEABLE, Patch
 from interleave.experiment.definition import Definition
 from interleave_service.store import experiments, open_store
+from tests.commands import run_command
 
 
 @pytest.fixture
@@ -29,9 +30,9 @@ def actions(outcomes):
     return [each.action for each in outcomes]
 
 
-def test_the_commands_from_a_file_to_deletion(admin, name, write, command, shared_service):
+def test_the_commands_from_a_file_to_deletion(admin, name, write, shared_service):
     def run(*words, status=0):
-        return command(*words, "--url", shared_service.url, status=status)
+        return run_command(*words, "--url", shared_service.url, status=status)
 
     file = write(ONE + 'owner = "NAME"\ntraffic = 0.1\nmetrics = [{event = "click", window = "1h"}]')
     assert f"+ {name}: would be created" in run("apply", file, "--dry-run")

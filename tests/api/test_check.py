@@ -18,6 +18,7 @@ from interleave_service.worker import checking, housekeeping
 from interleave_service.worker.archive import start_archive
 from interleave_service.worker.storage import Storage
 from tests.calls import Trial
+from tests.commands import run_command
 from tests.traffic import event, experiment, traffic
 
 BUYING = [{}, {"event": "purchase", "cap": 100}]
@@ -35,9 +36,9 @@ def click(page, at=1, **fields):
     return {"impression": page["impression"], "item": page["items"][at - 1], "position": at} | fields
 
 
-def test_from_nothing_to_ok(http, command, shared_service):
+def test_from_nothing_to_ok(http, shared_service):
     trial = Trial(http, state="paused", preview={"qa": "mixed"}, metrics=BUYING)
-    assert "waiting for traffic" in command("check", trial.name, "--url", shared_service.url, status=1)
+    assert "waiting for traffic" in run_command("check", trial.name, "--url", shared_service.url, status=1)
     page = trial.mix("qa", search_id="s")
     assert (states(trial)["pages"], check(trial)["ok"]) == ("ok", False)
     trial.events(click(page, 2, impression=None, search_id="s"), {"search_id": "not enrolled", "item": "a"})
@@ -45,7 +46,7 @@ def test_from_nothing_to_ok(http, command, shared_service):
     http.post("/v1/aliases", json={"aliases": [{"guest": "qa", "account": trial.name}]})
     order = {"type": "purchase", "unit": trial.name, "item": page["items"][1], "value": 5}
     http.post("/v1/events", json={"events": [order]})
-    found = json.loads(command("check", trial.name, "--json", "--url", shared_service.url))
+    found = json.loads(run_command("check", trial.name, "--json", "--url", shared_service.url))
     assert (found["ok"], found["counts"]["conversions_attributed"], found["wrong"]) == (True, 1, [])
 
 

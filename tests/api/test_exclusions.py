@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from interleave_service.launch import ServiceProcess
 from tests.calls import Trial, connect
+from tests.commands import run_command
 from tests.servers import wait_until
 from tests.traffic import START, impression, traffic
 from tests.worker.test_webhook import SECRET, receiving
@@ -70,14 +71,14 @@ def test_the_webhook_and_the_pause_follow_exclusions(tmp_path, monkeypatch):
             wait_until(lambda: (last_call()["winner"], last_call()["state"]) == ("old", "paused"))
 
 
-def test_the_commands(http, shared_service, command):
+def test_the_commands(http, shared_service):
     trial, url = Trial(http), ("--url", shared_service.url)
     trial.send(traffic(trial.experiment, 70))
     span = ("--since", "2023-11-14 22:00", "--until", "2023-11-14T23:30+01:00")
-    listed = command("exclude", trial.name, *span, "--reason", "Outage", *url)
+    listed = run_command("exclude", trial.name, *span, "--reason", "Outage", *url)
     assert "2023-11-14 22:00 UTC to 2023-11-14 22:30 UTC" in listed
     asked = ("--by", "query", "--by", "device", "--where", "device=phone", "--limit", "2", "--pair", "new", "old")
-    report = json.loads(command("report", trial.name, *asked, "--exclude-unit", "u30", "--json", *url))
+    report = json.loads(run_command("report", trial.name, *asked, "--exclude-unit", "u30", "--json", *url))
     assert report == trial.report(by="query,device", where="device:phone", limit=2, exclude_unit="u30")
     assert (len(report["segments"]), report["filtered"]["exclude_units"]) == (2, ["u30"])
-    assert "no exclusions" in command("exclude", trial.name, "--undo", report["exclusions"][0]["id"], *url)
+    assert "no exclusions" in run_command("exclude", trial.name, "--undo", report["exclusions"][0]["id"], *url)

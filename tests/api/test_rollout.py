@@ -8,6 +8,7 @@ import pytest
 from interleave import Admin, InputError
 from interleave.admin.definitions import as_toml
 from tests.calls import RANKINGS, Trial
+from tests.commands import run_command
 from tests.dashboard.scenes import winning
 
 NEW = {"ranker": "new", "share": 1}
@@ -35,12 +36,12 @@ def test_previews_are_logged_apart_and_can_be_opened(http):
     assert [slot["item"] for slot in seen["slots"] if slot["events"]] == page["items"][1:2]
 
 
-def test_a_rollout_by_share_to_all_and_back_leaves_the_result(http, command, shared_service):
+def test_a_rollout_by_share_to_all_and_back_leaves_the_result(http, shared_service):
     trial, url, began = Trial(http), ("--url", shared_service.url), time.time()
     trial.send(winning(trial.experiment))
     before = trial.report()
     assert before["winner"] == "new"
-    assert "50% of units get new" in command("rollout", trial.name, "new", "--share", 0.5, *url)
+    assert "50% of units get new" in run_command("rollout", trial.name, "new", "--share", 0.5, *url)
     assert {trial.mix(unit)["reason"] for unit in range(20)} == {"rolled_out", "stopped"}
     trial.patch(rollout={"ranker": "new"})
     assert trial.post("rankers", unit="u").json()["rankers"] == ["new"]
@@ -50,7 +51,7 @@ def test_a_rollout_by_share_to_all_and_back_leaves_the_result(http, command, sha
     trial.events(*({"search_id": f"rolled out {number}", "item": "x", "position": 1} for number in range(1_000)))
     after = trial.report()
     assert {name for name in before if before[name] != after[name]} <= {"state", "next_step", "counts", "accounting"}
-    assert "everyone gets old" in command("rollout", trial.name, "--undo", *url)
+    assert "everyone gets old" in run_command("rollout", trial.name, "--undo", *url)
     assert trial.mix()["items"] == RANKINGS["old"]
     assert trial.mix(rankings={"new": ["x"]})["items"] == ["x"]  # its caller asked for the rankers a moment ago
     changes = http.get(trial.path).json()["rollouts"]

@@ -1,9 +1,12 @@
+from contextlib import contextmanager
+
 import httpx
 import pytest
 
 from interleave_service.api.routes import openapi_document
 from interleave_service.launch import ServiceProcess
 from tests.calls import RANKINGS, Trial, connect
+from tests.commands import run_command
 from tests.servers import RedisServer, wait_until
 from tests.web.test_root_path import ROOT, Nginx
 
@@ -37,12 +40,12 @@ def test_without_keys_other_sites_and_proxies_are_refused(http, headers, status)
     assert (response.status_code, "access-control-allow-origin" in response.headers) == (status, False)
 
 
-def test_a_bare_nginx_is_refused_until_there_are_keys(service, command, tmp_path):
+def test_a_bare_nginx_is_refused_until_there_are_keys(service, tmp_path):
     proxy = Nginx(tmp_path / "nginx", f"{service.url}/", "")
     with proxy, httpx.Client(base_url=f"http://127.0.0.1:{proxy.port}{ROOT}", trust_env=False) as http:
         for answer in (http.get("/"), http.get("/v1/experiments"), http.delete("/v1/units/ann")):
             assert (answer.status_code, "through a proxy" in answer.text) == (403, True)
-        key = command("keys", "create", "admin", "--store", service.store).strip()
+        key = run_command("keys", "create", "admin", "--store", service.store).strip()
         wait_until(lambda: http.get("/v1/experiments", headers={"authorization": f"Bearer {key}"}).is_success)
 
 
@@ -52,12 +55,25 @@ def test_without_keys_only_loopback_is_served(command, tmp_path):
     )
 
 
-@pytest.fixture
-def keyed(command, tmp_path):
-    store = tmp_path / "store.db"
-    keys = {role: command("keys", "create", role, "--store", store).strip() for role in ("browser", "server", "admin")}
+@contextmanager
+def service_with_keys(folder):
+    store = folder / "store.db"
+    roles = ("browser", "server", "admin")
+    keys = {role: run_command("keys", "create", role, "--store", store).strip() for role in roles}
     with ServiceProcess(str(store), "--cors-origin", SHOP, "--browser-rate", "20") as service:
         yield service, keys
+
+
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    with service_with_keys(tmp_path_factory.mktemp("keyed")) as started:
+        yield started
+
+
+@pytest.fixture
+def keyed_alone(tmp_path):
+    with service_with_keys(tmp_path) as started:
+        yield started
 
 
 def test_every_route_needs_its_kind_of_key(keyed):
@@ -121,13 +137,13 @@ def test_a_hidden_origin_may_send_clicks_with_a_browser_key_and_do_nothing_else(
         assert [response.status_code for response in refused] == [401, 403, 403, 403, 403, 403]
 
 
-def test_keys_are_stored_hashed_and_revoking_all_does_not_open_the_service(keyed, command, tmp_path):
-    service, keys = keyed
+def test_keys_are_stored_hashed_and_revoking_all_does_not_open_the_service(keyed_alone, tmp_path):
+    service, keys = keyed_alone
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("store.db*"))
-    listed = command("keys", "list", "--store", service.store)
+    listed = run_command("keys", "list", "--store", service.store)
     assert not any(key[-30:].encode() in stored + listed.encode() for key in keys.values())
     for line in listed.splitlines():
-        command("keys", "revoke", line.split()[0], "--store", service.store)
+        run_command("keys", "revoke", line.split()[0], "--store", service.store)
     with connect(service, keys["admin"]) as admin, connect(service) as anyone:
         wait_until(lambda: admin.get("/v1/experiments").status_code == 401)
         assert anyone.get("/v1/experiments").status_code == 401
