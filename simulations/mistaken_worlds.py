@@ -204,6 +204,27 @@ def unlogged_region(site: Launch, share: float) -> list[Record]:
     return [*(page for page, lost in zip(site.pages, region) if not lost), *events]
 
 
+def _sent_by_phones(site: Launch, share: float, **wrong: Any) -> list[Record]:
+    phone = site.some(share)[site.user]
+    site.hide_the_truth_in(phone)
+    clicks = site.browse(site.mix())
+    return site.log(
+        clicks[~phone[clicks.search]], *(replace(each, **wrong) for each in site.events(clicks[phone[clicks.search]]))
+    )
+
+
+@declare(0.02, 0.1, 0.3, 0.6, usual=0.3)
+def undefined_impression(site: Launch, share: float) -> list[Record]:
+    """Phones, which are this share of users, send "undefined" as the impression. The rankers differ by device."""
+    return _sent_by_phones(site, share, impression="undefined", id="undefined")
+
+
+@declare(0.02, 0.1, 0.3, 0.6, usual=0.3)
+def misspelled_type(site: Launch, share: float) -> list[Record]:
+    """The same, where phones call a click "Click"."""
+    return _sent_by_phones(site, share, type="Click")
+
+
 @declare(0.05, 0.2, 0.5, 1, usual=1)
 def item_as_event_id(site: Launch, share: float) -> list[Record]:
     """This share of clicks has the item's id as its own. One ranker shows everyone the same, and the other varies."""
@@ -269,6 +290,17 @@ def values_in_cents(site: Launch, share: float) -> list[Record]:
     bought = _bought(site, clicks := site.browse(site.mix()))
     values = site.rng.uniform(10, 50, len(bought)).round(2) * np.where(cents[bought.search, bought.item], 100, 1)
     return site.log(clicks, *site.orders(bought, site.rng.exponential(10 * MINUTE, len(bought)), values))
+
+
+@declare(0.02, 0.1, 0.4, 1, usual=1)
+def orders_without_value(site: Launch, share: float) -> list[Record]:
+    """One ranker has a taste for marketplace items, and this share of them is bought without a value."""
+    site.define(metrics=REVENUE)
+    bare = (site.noise[site.victim] > NOISE) & site.some(share, site.size, ITEMS)
+    bought = _bought(site, clicks := site.browse(site.mix()))
+    orders = site.orders(bought, site.rng.exponential(10 * MINUTE, len(bought)), site.rng.uniform(10, 90, len(bought)))
+    lacking = bare[bought.search, bought.item]
+    return site.log(clicks, *(replace(each, value=None) if lacks else each for each, lacks in zip(orders, lacking)))
 
 
 # The traffic is not what the verdict is taken to be about.

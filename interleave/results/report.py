@@ -306,6 +306,7 @@ class Report(Struct, Printable, frozen=True, kw_only=True):
     look: LookKind = "any"
     end: Progress | None = None
     accounting: Accounting = Accounting()
+    days_covered: float = 0.0  # with traffic, and settled; `min_days` counts these
     early_winner: str | None = None  # the winner, were it not for `min_days`
     position_bias: PositionBias | None = None  # where it was asked for
 

@@ -1,6 +1,7 @@
 """How numbers are worded, wherever they are shown."""
 
 from datetime import UTC, datetime
+from itertools import groupby
 
 from interleave.results.progress import Progress
 
@@ -73,8 +74,10 @@ def progress(end: Progress) -> str:
     return f"{min(end.impressions_so_far, end.impressions or 0):,} of {end.impressions:,} impressions"
 
 
-def weekdays(start: float, end: float) -> str:
-    """The days from one time to another, less than a week apart."""
-    first, last = (f"{datetime.fromtimestamp(time, UTC):%A}" for time in (start, end))
-    days = int(end // 86_400 - start // 86_400)
-    return f"{first} (UTC)" if not days else f"{first} {'and' if days == 1 else 'to'} {last} (UTC)"
+def weekdays(days: set[int]) -> str:
+    """Days since 1970, such as "Friday to Sunday, Tuesday (UTC)"."""
+    spans = []
+    for _, numbered in groupby(enumerate(sorted(days)), lambda each: each[1] - each[0]):
+        first, *rest = (f"{datetime.fromtimestamp(day * 86_400, UTC):%A}" for _, day in numbered)
+        spans.append(f"{first} {'to' if rest[1:] else 'and'} {rest[-1]}" if rest else first)
+    return f"{', '.join(spans)} (UTC)"

@@ -64,9 +64,10 @@ def next_step(report: Report, end: Progress, experiment: Experiment) -> str:
         return f"It is {experiment.state} short of its end. Resume it: only the whole plan gets a final look."
     if end.days and end.ends is None:
         return "Its traffic stopped short of the end. Send more: only the whole plan gets a final look."
-    if report.days_run < experiment.min_days:
+    if report.days_covered < experiment.min_days:
         lead = f", though {report.early_winner} leads clearly" * bool(report.early_winner)
-        return f"Keep it running ({progress(end)}): a verdict waits for {duration(experiment.min_days)}{lead}."
+        days = duration(experiment.min_days) + " of settled pages" * bool(report.metrics[0].provisional)
+        return f"Keep it running ({progress(end)}): a verdict waits for {days}{lead}."
     more = f", or in about {roughly(left.impressions)} more impressions" if (left := report.remaining) else ""
     if left and left.impressions and left.days and end.day and end.days and left.days < end.days - end.day:
         return f"Keep it running ({progress(end)}): a verdict comes at the end{more} if the estimate holds."

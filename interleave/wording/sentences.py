@@ -21,17 +21,15 @@ LIFT_CAVEAT = (
     "This is a lift per search, in events on the page's own items, where both rankers answered: what a ranker does "
     "to later searches and to return visits is not covered, and takes plain arms."
 )
-_WHOLE_WEEK = 6.5 * DAY  # the first and last page of seven days lie less than that apart
+_WHOLE_WEEK = 6.5  # the first and last page of seven days lie less than that apart
 _NOTABLY_CLIPPED = 0.05
 
 
-def headline(
-    report: Report, experiment: Experiment, withheld: Finding | None, span: tuple[float, float] | None
-) -> tuple[str, str]:
-    """The report's `summary` and `next_step`. `withheld` holds a result back, and `span` is the time that it covers."""
+def headline(report: Report, experiment: Experiment, withheld: Finding | None, days: set[int]) -> tuple[str, str]:
+    """The report's `summary` and `next_step`. `withheld` holds a result back, and `days` are those that it covers."""
     summary, next_step = _headline(report, experiment, withheld)
-    if span and report.verdict in ("winner", "equivalent") and span[1] - span[0] < _WHOLE_WEEK:
-        summary += f" It covers only {weekdays(*span)}."
+    if days and report.verdict in ("winner", "equivalent") and report.days_covered < _WHOLE_WEEK:
+        summary += f" It covers only {weekdays(days)}."
         again = ", in a new experiment" * (report.look == "final")
         next_step = f"See a whole week first{again}, as users differ by the day. If the result holds: {next_step}"
     return summary + planned_end.faded_lead(report), next_step
@@ -123,8 +121,8 @@ def _way_to_a_verdict(report: Report, experiment: Experiment) -> str:
         return _wait(waiting)
     if experiment.state != "running":
         return f"The experiment is {experiment.state}. Resume it to reach a verdict."
-    if report.days_run < experiment.min_days and enough_traffic:
-        return f"Keep it running: it must last {duration(experiment.min_days - report.days_run)} more for a verdict."
+    if (short := experiment.min_days - report.days_covered) > 0 and enough_traffic:
+        return f"Keep it running: it must last {duration(short)} more for a verdict."
     if remaining is None:
         return "Keep it running: the evidence does not say yet for how long."
     time = f" ({duration(remaining.days)} at this rate)" if remaining.days else ""

@@ -86,6 +86,17 @@ def test_a_click_that_arrives_a_moment_after_its_purchase_earns_it():
     assert [report_of(SHOP, log | {"site_events": [order("ann", at)]}).metrics[0].units for at in (10, -10)] == [1, 0]
 
 
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_reloaded_page_answers_to_both_search_ids_and_a_shared_id_to_none(partitions):
+    exp = experiment()
+    page, *others = (impression(exp, unit, ["ab", "ba"])[0] for unit in "wxyz")
+    pages = [replace(page, search_id="first"), replace(page, search_id="reload")]
+    pages += [replace(each, search_id="shoes") for each in others]
+    clicks = [event(None, "a", START + 5, id, search_id=id) for id in ("reload", "shoes")]
+    report = report_of(exp, {"impressions": pages, "events": clicks}, partitions=partitions)
+    assert (report.accounting.credited, causes(report)) == (1, {"without_impression": 1})
+
+
 def test_the_share_of_clipped_values_is_told():
     units = [f"u{n}" for n in range(40)]
     orders = [order(unit, value=50 if n < 4 else 5_000) for n, unit in enumerate(units)]

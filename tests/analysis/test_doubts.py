@@ -29,6 +29,9 @@ LIKES_NEW = {"f": 0.8}
         ("mended_ranker", "time_span"),
         ("unlogged_region", "missing_impressions"),
         ("values_in_cents", "clipped_values"),
+        ("undefined_impression", "missing_impressions"),
+        ("misspelled_type", "type_spelling"),
+        ("orders_without_value", "missing_values"),
     ],
 )
 def test_a_mistake_that_fakes_a_lead_is_named_with_both_figures(name, check):
@@ -45,6 +48,78 @@ def test_a_monitor_with_fresh_units_decides_nothing():
     report = analyze(*world("monitor", "equal", 0.1, searches=6_000))
     assert (report.winner, [each.check for each in report.health]) == (None, ["scripted_queries"])
     assert "'q0'" in report.summary
+
+
+@pytest.mark.parametrize(("query", "monitors"), [("", 150), ("monitor {}", 150), ("monitor", 1_500)])
+def test_a_monitor_is_found_without_its_query_and_where_it_outnumbers_the_users(query, monitors):
+    exp = experiment()
+    records = traffic(exp, 600)
+    for n in range(monitors):
+        page, _ = impression(exp, f"m{n}", ["wxyz", "zyxw"], n, START + n * 36_000 / monitors, query.format(n))
+        records += [page, event(page, "z")]
+    report = analyze(exp, records)
+    assert report.interval[0] > 0.5
+    assert (report.winner, [each.check for each in report.health]) == (None, ["scripted_queries"])
+
+
+def test_a_query_with_one_right_answer_is_no_script():
+    exp = experiment()
+    records = traffic(exp, 2_000, units=400, spacing=18)
+    for n in range(400):
+        page, _ = impression(exp, f"u{n}", ["wxy", "zwx"], n, START + n * 90, "log in")
+        records += [page, event(page, "z")]
+    assert analyze(exp, records).winner == "new"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "check"),
+    [
+        (lambda page: {"impression": None, "search_id": page.search_id.upper()}, "missing_impressions"),
+        (lambda page: {"impression": None, "search_id": "null"}, "missing_impressions"),
+        (lambda page: {"impression": None, "unit": page.unit}, "clicks_without_page"),
+        (lambda page: {"time": page.time + 30 * DAY}, "clock"),
+        (lambda page: {"impression": None, "search_id": f"outside-{page.id}"}, None),
+    ],
+)
+def test_clicks_that_reach_no_slot_hold_a_lead_back_unless_their_search_may_be_outside(wrong, check):
+    exp = experiment()
+    phones = traffic(exp, 900, {"a": 0.8}, seed=1, spacing=40)
+    pages = {each.id: replace(each, search_id=f"s{each.id}") for each in phones if type(each) is Impression}
+    clicks = [replace(each, **wrong(pages[each.impression])) for each in phones if type(each) is Event]
+    others = [
+        replace(each, unit=f"web {each.unit}") if type(each) is Impression else each
+        for each in traffic(exp, 600, LIKES_NEW)
+    ]
+    report = analyze(exp, [*others, *pages.values(), *clicks])
+    assert (report.winner, [each.check for each in report.health]) == ((None, [check]) if check else ("new", []))
+
+
+def test_the_orders_of_a_cached_page_do_not_share_one_cap():
+    exp, records = experiment(metrics=[{"event": "purchase", "window": "1h", "cap": 100}]), []
+    for n in range(300):
+        page, _ = impression(exp, f"u{n}", ["ab", "ba"], n, START + n * 60)
+        records.append(page)
+        for viewer, item in enumerate("a" * 8 if n % 4 == 0 else "b"):
+            at = page.time + 10 * viewer
+            records += [
+                event(page, item, at),
+                event(page, item, at + 5, str(viewer), type="purchase", value=70 + viewer),
+            ]
+    report = analyze(exp, records, as_of=START + DAY)
+    assert report.interval[0] > 0.5
+    assert (report.winner, [each.check for each in report.health]) == (None, ["cached_pages"])
+
+
+def test_heartbeats_are_no_retries():
+    exp, records = experiment(metrics=[{"event": "watch", "window": "1h", "cap": 600}]), []
+    for n in range(400):
+        page, _ = impression(exp, f"u{n}", ["ab", "ba"], n, START + n * 60)
+        beats = enumerate("b" * 6 if n % 2 else "aa")
+        records += [
+            page,
+            *(event(page, item, page.time + 10 * at, f"{n}-{at}", type="watch", value=10) for at, item in beats),
+        ]
+    assert analyze(exp, records, as_of=START + DAY).winner == "new"
 
 
 def test_a_ranker_that_is_broken_for_two_hours_does_not_retire():
@@ -126,6 +201,28 @@ def test_a_week_is_waited_for_but_the_lead_is_told():
     report = analyze(exp, traffic(exp, 900, {"a": 0.8}))
     assert (report.verdict, report.winner, report.early_winner) == ("undecided", None, "old")
     assert "waits for 7 days, though old leads clearly" in report.next_step
+
+
+def test_the_week_counts_only_days_that_ran_and_have_settled():
+    bought = experiment(end={"days": 14}, metrics=[{"event": "purchase"}])
+    records = traffic(bought, 2_000, LIKES_NEW, spacing=360)
+    records += [replace(each, type="purchase") for each in records if type(each) is Event]
+    early, later = (analyze(bought, records, as_of=START + days * DAY) for days in (9, 14.1))
+    assert (early.winner, early.early_winner, later.winner) == (None, "new", "new")
+    assert early.days_covered == pytest.approx(2, abs=0.01)
+    assert "7 days of settled pages" in early.next_step
+
+    paused = replace(experiment(min_days=7), pauses=[(START + 2 * DAY, START + 5 * DAY)])
+    records = traffic(paused, 2_000, LIKES_NEW, spacing=360)
+    records = [each for each in records if not 2 * DAY < each.time - START < 5 * DAY]
+    assert analyze(paused, records).winner is None
+    told = analyze(replace(paused, min_days=0), records).summary
+    assert told.endswith("It covers only Tuesday to Thursday, Sunday to Thursday (UTC).")
+
+
+@pytest.mark.parametrize("design", ["duels", "multileave", "challengers"])
+def test_many_rankers_have_a_report_before_their_first_page(design):
+    assert analyze(experiment(rankers=list("abc"), design=design), []).summary == "Undecided: no impressions yet."
 
 
 def test_a_part_of_a_void_experiment_is_void_if_it_holds_the_bad_hours():

@@ -86,7 +86,7 @@ class Shop:
 def kind_of(record):
     if isinstance(record, Impression | Alias):
         return "impressions" if isinstance(record, Impression) else "aliases"
-    return "events" if record.impression else "site_events"
+    return "events" if record.impression or record.search_id else "site_events"
 
 
 def timeless(report):

@@ -66,6 +66,24 @@ def test_one_person_is_erased_and_nobody_else(shop, erased, gone, archived):
     assert not gone & (units_in(shop, "aliases", "guest") | units_in(shop, "aliases", "account"))
 
 
+@pytest.mark.parametrize(("erased", "gone"), [("ann", {"ann", "tablet"}), ("bob", {"bob"}), ("NULL", set())])
+def test_a_placeholder_joins_nobody(shop, erased, gone):
+    everybody = {"ann", "bob", "tablet", "phone", "anonymous"}
+    visits(shop, *everybody)
+    logins(shop, ("tablet", "NULL"), ("phone", "NULL"), ("tablet", "ann"), ("anonymous", "bob"))
+    shop.erase(erased)
+    assert units_in(shop, "impressions", "unit") == everybody - gone
+
+
+def test_a_search_id_that_others_share_keeps_its_events(shop):
+    searches = [("ann", "own"), ("ann", "shared"), ("bob", "shared")]
+    pages = [impression(shop.experiment, unit, ["ab", "ba"], id)[0] for unit, id in searches]
+    shop.send([msgspec.structs.replace(page, search_id=id) for page, (_, id) in zip(pages, searches)])
+    shop.send([event(None, "a", START + 5, id, search_id=id) for id in ("own", "shared")])
+    shop.erase("ann")
+    assert units_in(shop, "events", "search_id") == {"shared"}
+
+
 def test_others_keep_their_events_on_the_same_impression_id(shop):
     other = shop.create("other")
     page, _ = impression(shop.experiment, "ann", ["ab", "ba"])

@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 from standardwebhooks import Webhook
 
+from interleave.records import Event
 from interleave_service.launch import ServiceProcess
 from interleave_service.settings import Settings
 from interleave_service.worker import jobs, reports
@@ -63,6 +64,24 @@ def test_changes_are_announced_and_harmful_challengers_paused(receiver, tmp_path
     assert latest(losing)["note"] == "Paused automatically: users prefer old."
     assert latest(failing)["health"][0]["check"] == "ranker_failures"
     assert len(receiver.calls) == 5
+
+
+def test_harm_pauses_before_the_week_is_out_but_not_while_it_is_in_doubt(receiver, tmp_path, monkeypatch):
+    monkeypatch.setenv("INTERLEAVE_WEBHOOK_SECRET", SECRET)
+    options = ["--webhook", f"http://127.0.0.1:{receiver.server_port}/", "--watch-interval", "0.3"]
+    with ServiceProcess(str(tmp_path / "store.db"), *options) as service, connect(service) as http:
+        doubted, early = Trial(http, auto_pause=True), Trial(http, auto_pause=True, min_days=7)
+        records = traffic(doubted.experiment, 600, {"a": 0.9})
+        doubted.send([replace(each, position=None) if type(each) is Event else each for each in records])
+        assert doubted.report()["interval"][1] < 0.5
+        early.send(traffic(early.experiment, 600, {"a": 0.9}))
+        wait_until(lambda: early.mix()["reason"] == "paused")
+        assert (early.report()["verdict"], doubted.mix()["reason"]) == ("undecided", "mixed")
+        assert not any(data["winner"] for _, data in receiver.calls)
+
+        http.patch(doubted.path, json={"trust_positions": True}).raise_for_status()
+        wait_until(lambda: any(data["winner"] == "old" for _, data in receiver.calls))
+        assert doubted.mix()["reason"] == "paused"
 
 
 def test_a_webhook_needs_a_secret(command):

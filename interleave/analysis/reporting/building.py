@@ -13,6 +13,7 @@ from interleave.analysis.reporting.planned_progress import progress, remaining_b
 from interleave.analysis.steps.credited import MOST_CONTEXT_KEYS
 from interleave.analysis.steps.job import Job
 from interleave.analysis.steps.lists import Listed, Queries, Suspects
+from interleave.analysis.steps.planned_span import time_with_traffic
 from interleave.analysis.steps.summarising import SUPPLY
 from interleave.analysis.summary import Summary
 from interleave.analysis.verdict import health
@@ -53,11 +54,10 @@ class Judged(Struct, frozen=True):
     contest: Standings
     unchecked: list[Unchecked]
     queries: dict[int, Queries]
-    days_run: float
 
 
 def judged(job: Job, summary: Summary, whole: Summary, suspects: Suspects, known: Checked) -> Judged:
-    experiment, days_run = job.experiment, (job.end - job.start) / DAY * known.timed
+    experiment = job.experiment
     evidence = health.Evidence(
         experiment=experiment,
         summary=summary,
@@ -67,19 +67,19 @@ def judged(job: Job, summary: Summary, whole: Summary, suspects: Suspects, known
         departures=health.departures(experiment, summary),
         whole=whole,
         scripted=suspects.scripted,
+        days_run=(job.end - job.start) / DAY * known.timed,
+        days_covered=time_with_traffic(experiment.pauses, job.settled_hours) / DAY * known.timed,
     )
     late = [late_events(experiment, job.awaited)] if job.awaited else []
     findings, unchecked = health.run_checks(evidence, [*known.results, *late], known.replaces)
-    judgement = judge(evidence, findings, days_run, job.look(0), known.doubts)
-    return Judged(
-        job, evidence, standings(evidence, judgement, days_run, job.look(0)), unchecked, suspects.queries, days_run
-    )
+    judgement = judge(evidence, findings, job.look(0), known.doubts)
+    return Judged(job, evidence, standings(evidence, judgement, job.look(0)), unchecked, suspects.queries)
 
 
 def build_report(
     found: Judged, listed: Listed = _NOTHING_LISTED, judgments: Judgments | None = None, catalog: Catalog | None = None
 ) -> Report:
-    job, evidence, contest, days_run = found.job, found.evidence, found.contest, found.days_run
+    job, evidence, contest = found.job, found.evidence, found.contest
     experiment, summary, whole, counts = job.experiment, evidence.summary, evidence.whole, evidence.counts
     rankers, judged, leading = experiment.rankers, contest.judged, contest.shown
     verdict, winner = judged.outcome.verdict, None if judged.outcome.winner is None else rankers[judged.outcome.winner]
@@ -108,7 +108,8 @@ def build_report(
         p_value=preference.p_value,
         counts=counts,
         contested_share=counts.contested_impressions / max(1, summary.count("mixed")),
-        days_run=days_run,
+        days_run=evidence.days_run,
+        days_covered=evidence.days_covered,
         remaining=remaining_by_end(job, whole.count("planned"), judged.remaining) if verdict == "undecided" else None,
         look=job.look(0),
         end=progress(job, summary, whole.count("planned"), judged),
@@ -144,7 +145,8 @@ def build_report(
     told = replace(
         report, between=between, preference=lead.estimate, interval=lead.interval, metrics=[deciding, *metrics[1:]]
     )
-    result, next_step = headline(told, experiment, judged.withheld, (job.start, job.end) if days_run else None)
+    days = {int(each.first // DAY) for each in job.settled_hours if evidence.days_run}
+    result, next_step = headline(told, experiment, judged.withheld, days)
     return replace(report, summary=result, next_step=next_step)
 
 

@@ -26,7 +26,7 @@ WHERE NOT excluded
 GROUP BY ALL;
 
 SELECT (SELECT count(*) FROM pages), count_if(status = 'counted' AND metric = 0), count_if(is_click AND once),
-    count_if(status = 'of_misspelled_units' AND metric = 0)
+    count_if(status = 'counted' AND metric = 0 AND retried), count_if(metric = 0 AND value > $caps[1] / 2)
 FROM credited_events
 WHERE NOT excluded;
 

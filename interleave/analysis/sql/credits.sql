@@ -37,7 +37,7 @@ counted AS (
         {% for reading in readings[1:] %}
         nullif(coalesce("{{ reading.base }}"{% if reading.adds %} + "{{ reading.name }} adds"{% endif %}, 0), coalesce(credit, 0)) AS "{{ reading.name }}",
         {% endfor %}
-        key, unit, unit_number, shown_at AS time, query, context, nth, excluded,
+        key, unit, unit_number, shown_at AS time, query, lists, context, nth, excluded,
         1 + count(IF(excluded, NULL, credit)) OVER earlier AS k,
         {{ "1 + count(credit) OVER earlier" if exclusions else "k" }} AS k_with_excluded
     FROM summed

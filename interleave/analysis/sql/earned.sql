@@ -11,7 +11,8 @@ CREATE TEMP MACRO slot_value(paid, refunded, cap) AS
 
 CREATE TEMP TABLE earned AS
 WITH events AS (
-    SELECT *, coalesce(value, 0) AS amount, status = 'counted' AS counted
+    -- Only a doubt lets an event without a value earn.
+    SELECT *, coalesce(value, IF(status = 'without_value', $caps[metric + 1], NULL), 0) AS amount, status = 'counted' AS counted
     FROM credited_events
     WHERE page IS NOT NULL AND metric < $metrics AND status NOT IN ('after_end', 'excluded')
     {% if engagement %}
@@ -32,7 +33,7 @@ amounts AS (
         {% endfor %}
         {% for reading in bases if reading.weight %}{{ reading.weight }} AS "{{ reading.name }}",{% endfor %}
     FROM events
-    JOIN (SELECT page, shown_at, query, context, confirmed, moved, failed FROM touched) USING (page)
+    JOIN (SELECT page, shown_at, query, context, confirmed, moved, failed, clicked_again FROM touched) USING (page)
     JOIN scales USING (metric)
     LEFT JOIN (SELECT use, share FROM uses) USING (use)
     GROUP BY page, metric, slot, use, share, cap, highest, power

@@ -37,9 +37,12 @@ WINDOW same AS (
 
 -- A row for each `use` of an event: one type may feed several metrics.
 CREATE TEMP TABLE sent AS
-SELECT stored, is_site, item, time, value, reported, position, slot, page, unit, person, missing, by_search,
+SELECT stored, is_site, item, time, value, reported, position, slot, page, unit, person, missing, is_outside,
     use, metric, "window", cap, min_value, guardrail,
     type = 'click' AS is_click,
+    -- What an event was meant to be, had its type been spelled as the experiment spells it.
+    spelling(type) = 'click' AS meant_click,
+    IF(use IS NULL, list_contains($deciding_types, spelling(type)), metric = 0) AS meant_deciding,
     time > coalesce(closes, $last_close) AS is_late,
     coalesce(value < 0 AND NOT guardrail, false) AS is_refund,
     coalesce(copies, 1)::INTEGER AS copies,
@@ -148,7 +151,8 @@ WITH events AS (
     {% endif %}
 )
 SELECT page, use, metric, slot, time, value, position, reported, copies, occasions, is_click, is_named, is_site,
-    by_search, unshown, unit_number,
+    meant_click, meant_deciding, unshown, unit_number,
+    coalesce(is_outside, false) AS is_outside,
     IF(page IS NULL, unit, NULL) AS unit,
     IF(page IS NULL OR guardrail, person, NULL) AS person,
     IF(NOT events.excluded AND {{ is_excluded(exclusions, "unit") }} AND status <> 'after_end', 'excluded', status) AS status,

@@ -1,5 +1,15 @@
 -- Step 1: each event meets the impression that it names, or the pages of its search. Repeats are dropped later.
 
+{% if searches %}
+-- An id that many units or pages share names no search. A reload may bring a new id for a page that is logged already.
+CREATE TEMP VIEW searches AS
+SELECT search_id, unnest(list(DISTINCT id)) AS id
+FROM impressions
+WHERE NOT list_contains($placeholders, spelling(search_id))
+GROUP BY search_id
+HAVING count(DISTINCT unit) <= $most_units_of_search AND count(DISTINCT id) <= $most_pages_of_search;
+{% endif %}
+
 CREATE TEMP TABLE joined AS
 WITH sent AS (
     SELECT place AS stored, id, type, item, time, value, coalesce(position, 0)::SMALLINT AS reported, impression, search_id,
@@ -14,7 +24,7 @@ met AS (
     WHERE NOT by_search
     UNION ALL
     SELECT sent.*, page, unit, served
-    FROM (SELECT search_id, place AS page, unit, time AS served FROM impressions)
+    FROM (SELECT searches.search_id, place AS page, unit, time AS served FROM impressions JOIN searches USING (id))
     RIGHT JOIN sent USING (search_id)
     WHERE by_search
     {% endif %}
@@ -36,7 +46,12 @@ DELETE FROM testers WHERE person IN (
 {% endif %}
 
 CREATE TEMP TABLE unmatched AS
-SELECT * EXCLUDE (person),
+SELECT * EXCLUDE (person, by_search),
+    -- A search that the log lacks may just have been outside the experiment, unless its id is plainly wrong.
+    {% if searches %}
+    by_search AND NOT list_contains($placeholders, spelling(unit))
+        AND spelling(unit) NOT IN (SELECT spelling(search_id) FROM impressions WHERE search_id IS NOT NULL)
+    {% else %}false{% endif %} AS is_outside,
     -- A preview's events name its page or its search, or a person who saw nothing else.
     CASE WHEN missing AND NOT by_search AND starts_with(unit, $preview) THEN true
     {% if previews %}
@@ -51,6 +66,6 @@ FROM (
     -- Of one id, the experiment's own event counts, so the site's come later.
     SELECT place + (1::BIGINT << 62), true, id, type, item, time, value, unit, false, false
     FROM site_events
-    WHERE list_contains($event_types, type)
+    WHERE list_contains($event_types, spelling(type))
 )
 LEFT JOIN persons USING (unit);

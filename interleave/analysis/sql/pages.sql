@@ -8,7 +8,7 @@ WITH planned AS (
     ANTI JOIN repeats USING (place)
     {% if planned_end %}WHERE time < $cutoff OR time = $cutoff AND key <= $last_key{% endif %}
 )
-SELECT place, key, unit, time, query, context, arm, pair, is_first, supply, size, contested,
+SELECT place, key, unit, time, query, context, arm, pair, is_first, supply, size, contested, lists,
     (row_number() OVER seen)::INTEGER AS nth,
     first_value(place) OVER seen AS unit_number,
     -- A unit has one vote a day for each position: the team there on its first page.
@@ -37,11 +37,12 @@ CREATE TEMP TABLE touched AS
 WITH seen AS (
     SELECT page AS place,
         count(*) FILTER (reported > 0 AND reported <> position AND time <= $checks_close) > 0 AS moved,
-        count(*) FILTER (reported = position AND time <= $checks_close) > 0 AS matched
+        count(*) FILTER (reported = position AND time <= $checks_close) > 0 AS matched,
+        {% if capped %}count_if(type = 'click') > count(DISTINCT item) FILTER (type = 'click'){% else %}false{% endif %} AS clicked_again
     FROM matched_events
     GROUP BY page
 )
 SELECT place AS page, key, unit, unit_number, time AS shown_at, query, context, arm = 'mixed' AS mixed, pair, nth, excluded,
-    contains(supply, '3') AS failed, moved, ($trust_positions OR matched) AND NOT moved AS confirmed
+    contains(supply, '3') AS failed, lists, clicked_again, moved, ($trust_positions OR matched) AND NOT moved AS confirmed
 FROM pages
 JOIN seen USING (place);

@@ -17,6 +17,7 @@ SELECT row, key_of(id) AS key,
     page <> rivals {% if multileaved %}OR regexp_matches(teams, '[0-9]'){% endif %} AS contested,
     -- It only tells whether two copies of one impression differ.
     (hash(rankings, page, pinned) & 65535)::USMALLINT AS fingerprint,
+    (hash(rankings) & 65535)::USMALLINT AS lists,  -- tells a script's searches apart where their queries do not
     -- The teams of the first positions, where fair coins would share them evenly.
     {% if whole_pages %}
     IF(lengths[1] + lengths[2] IS NULL, '', coalesce(shown_by::VARCHAR, ''))

@@ -1,4 +1,4 @@
--- Step 4: counts of the pages and events that a report is about. 
+-- Step 4: counts of the pages and events that a report is about.
 
 {% from "scope.sql" import covers, is_selected, is_excluded %}
 
@@ -10,10 +10,17 @@ CROSS JOIN generate_series(1, $exposure_positions) AS positions(position)
 WHERE votes[position] BETWEEN '0' AND '9'
 GROUP BY ALL;
 
-CREATE OR REPLACE TEMP TABLE asked_events AS
+CREATE OR REPLACE TEMP TABLE selected_events AS
 SELECT metric, time, value, page, unit_number, position, reported, is_click, is_named, status, once,
-    -- A search that the log lacks may just have been outside the experiment.
-    IF(is_named AND NOT by_search, unit, NULL) AS missing
+    occasions, meant_click, meant_deciding,
+    IF(is_named AND NOT is_outside, unit, NULL) AS missing,
+    -- Why an event that users did make reached no slot. These are the names of doubts.
+    CASE WHEN status = 'without_impression' THEN IF(is_outside, NULL, 'missing_impressions')
+         WHEN status = 'of_misspelled_units' THEN 'unit_spelling'
+         WHEN status = 'of_other_types' AND (meant_deciding OR meant_click AND NOT is_click) THEN 'type_spelling'
+         WHEN is_click AND page IS NULL AND NOT is_site THEN 'clicks_without_page'
+         WHEN is_click AND status = 'past_window' AND $windows[metric + 1] >= 86400 THEN 'late_clicks'
+         WHEN page IS NOT NULL THEN 'joined' END AS astray
 FROM credited_events
 WHERE status NOT IN ('after_end', 'excluded', 'of_unknown_units', 'before_first_page')
     {% if excluding %}AND NOT excluded{% endif %}
@@ -24,7 +31,13 @@ WHERE status NOT IN ('after_end', 'excluded', 'of_unknown_units', 'before_first_
              ELSE person IN (SELECT person FROM units SEMI JOIN selected_pages USING (unit_number)) END
     {% endif %};
 
-SELECT status, metric, count_if(once), count(*), count_if(value > $caps[metric + 1]) FROM asked_events GROUP BY ALL;
+SELECT status, metric, count_if(once), count(*), count_if(value > $caps[metric + 1]) FROM selected_events GROUP BY ALL;
+
+-- An id such as "undefined" makes the events of many users look like copies of one, so each occasion counts.
+SELECT astray, sum(occasions) FILTER (meant_click AND once), sum(occasions) FILTER (meant_deciding)
+FROM selected_events
+WHERE astray IS NOT NULL
+GROUP BY ALL;
 
 -- A share is taken within each unit and then added up, so that one busy bot cannot void an experiment.
 WITH by_unit AS (
@@ -39,7 +52,7 @@ checked AS (
         count_if(is_click AND position > 0) AS clicks,
         count_if(is_click AND position > 0 AND reported > 0) AS positioned,
         avg(IF(is_click AND reported > 0, (reported <> position)::INTEGER, NULL)) AS moved
-    FROM asked_events
+    FROM selected_events
     WHERE once AND is_named AND page IS NOT NULL AND time <= $checks_close
     GROUP BY unit_number
 )
@@ -56,7 +69,7 @@ FROM (
     FROM checked
 ), (
     SELECT count(DISTINCT missing) AS missing_impressions, count_if(page IS NOT NULL AND NOT is_named) AS followed
-    FROM asked_events
+    FROM selected_events
 ) {% if judged %}, (
     SELECT count(*) AS judged FROM selected_pages SEMI JOIN judged USING (query) WHERE arm = 'mixed'
 ) {% endif %} {% if exclusions %}, (

@@ -37,6 +37,7 @@ Tables = dict[str, list[Parquet]]
 
 PARTITION_ROWS = 2_000_000  # impressions and events
 MOST_CONTEXT_KEYS = 100
+MOST_PAGES_OF_SEARCH = 200
 CLICK_DELAY = 120  # seconds
 # Of `earned`, no question reads the other readings.
 _CREDITED = {
@@ -44,7 +45,7 @@ _CREDITED = {
     "units": "unit_number, person, pages",
     "credits": "*",
     "earned": "page, metric, slot, time, net, value, credit",
-    "credited_events": "* EXCLUDE (copies, occasions, retried, unshown, is_site)",
+    "credited_events": "* EXCLUDE (copies, retried, unshown)",
 }
 _USES = pa.schema(
     {"use": "int16", "type": "string", "metric": "int8", "window": "double", "cap": "double", "min_value": "double"}
@@ -143,7 +144,8 @@ def _name_events(db: Database, job: Crediting) -> None:
     previews = bool(job.log.rows("previews"))
     for kind in ("impressions", "events", "site_events", *["previews"] * previews):
         read_records(db, kind, kind, job.files_of(kind))
-    db.run("named", {"searches": db.has("events WHERE search_id IS NOT NULL"), "previews": previews}, preview=PREVIEW)
+    shape = {"searches": db.has("events WHERE search_id IS NOT NULL"), "previews": previews}
+    db.run("named", shape, preview=PREVIEW, most_units_of_search=2, most_pages_of_search=MOST_PAGES_OF_SEARCH)
 
 
 def _send_events(job: Crediting, scratch: Folder, groups: list[list[int]]) -> tuple[list[list[Parquet]], ...]:
@@ -250,7 +252,8 @@ def _accounts(
 ) -> Summary:
     counts: dict[Any, float] = {("events", cause): count for cause, count, _ in causes}
     counts["events", "repeats"] = sum(repeats for *_, repeats in causes)
-    counts |= {(name,): count or 0 for name, count in zip(("planned", "deciding", "clicks", "misspelled"), totals[0])}
+    names = "planned", "deciding", "clicks", "retried", "near_cap"
+    counts |= {(name,): count or 0 for name, count in zip(names, totals[0])}
     counts |= {("context", key): 1 for (key,) in keys} | {("guests", account): count for account, count in shared}
     return Summary(counts=counts, hours=times_of(hours))
 

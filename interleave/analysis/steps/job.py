@@ -9,7 +9,7 @@ from msgspec import Struct
 from interleave.analysis.database import Database
 from interleave.analysis.question import BUILT_IN, Question
 from interleave.analysis.steps.planned_span import Span, is_clicks
-from interleave.analysis.summary import Summary
+from interleave.analysis.summary import Summary, Times
 from interleave.analysis.verdict.judging import look_of
 from interleave.experiment.definition import DAY, Experiment
 from interleave.stats.fading import STAGES
@@ -76,6 +76,13 @@ class Job(Struct, frozen=True, kw_only=True):
         whole = metric is not None and not self.question.filters and self.is_over and not self.awaited
         closes = self.span.closes(self.experiment.metrics[metric or 0])
         return look_of(self.experiment, final=whole and self.as_of >= closes)
+
+    @property
+    def settled_hours(self) -> list[Times]:
+        """Those whose pages the verdict is about, in order."""
+        until = min(self.end, self.settled_until[0])
+        hours = (each for each in self.hours.by_hour("pages").values() if self.start <= each.first <= until)
+        return [Times(each.count, each.first, min(each.last, until)) for each in hours]
 
     @property
     def asked_metric(self) -> int:

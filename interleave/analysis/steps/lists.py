@@ -64,13 +64,8 @@ class Segments(Struct, frozen=True):
 
 def suspects(job: Job, db: Database, metric: int = 0) -> Suspects:
     job.set_up(db)
-    leading, found = db.results(
-        "queries",
-        metric=metric,
-        most=QUERIES_EACH_WAY,
-        fewest_scripted=FEWEST_SCRIPTED,
-        scripted_share=SCRIPTED_SHARE,
-    )
+    leading = db.run("queries", metric=metric, most=QUERIES_EACH_WAY).fetchall()
+    found = db.run("scripts", metric=metric, fewest_scripted=FEWEST_SCRIPTED, scripted_share=SCRIPTED_SHARE).fetchall()
     queries = {
         pair: Queries(count, tuple([(query, Sums(*sums)) for query, sums in side or []] for side in sides))
         for pair, count, *sides in leading

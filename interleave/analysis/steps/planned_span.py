@@ -5,6 +5,7 @@ It follows from the records' own times and the experiment's pauses, so it is the
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -59,6 +60,13 @@ def find_span(experiment: Experiment, hours: list[Times], firsts: Firsts) -> Spa
 
 def running_time(pauses: Pauses, since: float, until: float) -> float:
     return until - since - sum(max(0.0, min(until, stop or until) - max(since, begin)) for begin, stop in pauses)
+
+
+def time_with_traffic(pauses: Pauses, hours: list[Times]) -> float:
+    """From the first page to the last, without pauses and long silences."""
+    gaps = (running_time(pauses, one.last, other.first) for one, other in pairwise(hours))
+    silent = sum(gap for gap in gaps if gap > LONGEST_LULL)
+    return running_time(pauses, hours[0].first, hours[-1].last) - silent if hours else 0.0
 
 
 def after_running(pauses: Pauses, since: float, seconds: float) -> float:

@@ -35,7 +35,7 @@ def summarise(job: Job, db: Database) -> Summary:
 
 def _traffic(job: Job, db: Database) -> Summary:
     experiment, counts = job.experiment, Counter[Any]()
-    supplies, votes, statuses, [totals] = db.results("traffic")
+    supplies, votes, statuses, astray, [totals] = db.results("traffic")
     for (name, *_), total in zip(db.connection.description, totals):
         counts[tuple(int(word) if word.isdigit() else word for word in name.split())] = total or 0
     for pair, supply, contested, count in supplies:
@@ -52,6 +52,8 @@ def _traffic(job: Job, db: Database) -> Summary:
         counts["events", status] += events
         if status == "counted":
             counts["counted", metric], counts["clipped", metric] = count, clipped or 0
+    for cause, clicks, deciding in astray:
+        counts["astray", cause, "clicks"], counts["astray", cause, "deciding"] = clicks or 0, deciding or 0
     return Summary(counts=dict(counts))
 
 

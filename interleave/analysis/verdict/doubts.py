@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -138,8 +138,25 @@ doubt(
     cause="Their clock is slow or in another time zone, so the quickest conversions seem to come before their clicks.",
     remedy="Send times in UTC or with their zone, from a clock that is set, and start anew.",
 )
+
+
+def _without_retries(evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """Small values that are mostly repeats are a player's heartbeats. Sending all twice would repeat only half."""
+    whole = evidence.whole
+    if whole.count("near_cap") or whole.count("retried") <= whole.count("deciding") / 2:
+        yield Reread(evidence.summary.total("doubt_retries", 0, pair))
+
+
+doubt(
+    "missing_values",
+    events="counted OR status = 'without_value'",
+    reading="events without a value count in full",
+    cause="The events of one source or one kind of item lack their value, and one ranker may show more of those.",
+    remedy="Send a value with each event, and start anew.",
+)
 doubt(
     "retries",
+    reread=_without_retries,
     events="counted AND NOT retried",
     reading="equal values on one item within an hour count once",
     cause="Events are sent twice without an id, and the cap hides that for large values only.",
@@ -160,8 +177,10 @@ _CACHED: dict[str, Any] = {
     "cause": "A mixed page was cached for many viewers, whose clicks on one item then count as one.",
     "remedy": "Cache the rankings, mix a page for each viewer, and start anew.",
 }
+_OWN_CAPS = "sum(IF(counted AND amount > 0, least(amount, cap), 0)) / cap"  # each viewer's order has the whole cap
+_VIEWERS = f"IF(bool_or(clicked_again) AND NOT highest, greatest(1, {_OWN_CAPS}), 1)"
 # In two parts, so that the thousand clicks of one tester cannot hold a result back.
-doubt("repeats", weight=f"IF(cap IS NULL, least({_REPEATS}, 10), 1)", **_CACHED)
+doubt("repeats", weight=f"least(10, IF(cap IS NULL, {_REPEATS}, {_VIEWERS}))", **_CACHED)
 doubt("many_repeats", weight=f"IF(cap IS NULL AND {_REPEATS} > 10, {_REPEATS}, 1)", fewest_units=5, **_CACHED)
 
 
@@ -203,19 +222,21 @@ def _with_failures(evidence: Evidence, pair: int) -> Iterator[Reread]:
 doubt("failures", adds="sign * lone", reread=_with_failures, **_COVERAGE)
 
 
-def _to_the_loser(evidence: Evidence, pair: int, lost: float) -> Iterator[Reread]:
-    """So many of the deciding events are `lost`."""
+def _to_the_loser(evidence: Evidence, pair: int, share: float) -> Iterator[Reread]:
+    """This share of the deciding events was lost."""
     sums = evidence.summary.total("credit", 0, pair)
-    if lost > 0 and sums.total:
-        share = lost / (lost + max(1, evidence.whole.count("deciding")))
+    if share > 0 and sums.total:
         for theirs in (LOSERS_SHARE, 1 - LOSERS_SHARE):
             yield Reread(sums.shifted(share * (theirs - sums.estimate)))
 
 
-def _without_pages(evidence: Evidence, pair: int) -> Iterator[Reread]:
-    missing = evidence.summary.count("missing_impressions")
-    share = missing / max(1, missing + evidence.summary.count("named_impressions"))
-    return _to_the_loser(evidence, pair, evidence.whole.count("deciding") * (share - USUAL_LOSS) / (1 - share or 1))
+def _gone_astray(cause: str, usual: float, evidence: Evidence, pair: int) -> Iterator[Reread]:
+    """A lost click also loses the events by unit that follow it. `traffic.sql` has the causes."""
+    shares = []
+    for kind in ("clicks", "deciding"):
+        lost, joined = (evidence.summary.count("astray", each, kind) for each in (cause, "joined"))
+        shares.append(lost / max(1, lost + joined))
+    return _to_the_loser(evidence, pair, max(shares) - usual)
 
 
 def _refused(evidence: Evidence, pair: int) -> Iterator[Reread]:
@@ -227,7 +248,7 @@ def _refused(evidence: Evidence, pair: int) -> Iterator[Reread]:
             of_clicks = type == CLICK and type not in deciding
             each = whole.count("deciding") / max(1, whole.count("clicks")) if of_clicks else type in ("", *deciding)
             lost += count * each
-    return _to_the_loser(evidence, pair, lost)
+    return _to_the_loser(evidence, pair, lost / (lost + max(1, whole.count("deciding"))))
 
 
 doubt(
@@ -239,17 +260,39 @@ doubt(
 )
 doubt(
     "missing_impressions",
-    reread=_without_pages,
+    reread=partial(_gone_astray, "missing_impressions", USUAL_LOSS),
     reading="the events whose impression is missing lean to the loser",
-    cause="The pages of one region, app or host are not logged, and its users may prefer the other ranker.",
-    remedy="Log every page that is shown, and exclude the span in which they were lost.",
+    cause="One region, app or host logs no pages or sends wrong ids, and its users may prefer the other ranker.",
+    remedy="Log every page that is shown, send its id with its events, and exclude the span in which they were lost.",
 )
 doubt(
     "unit_spelling",
-    reread=lambda evidence, pair: _to_the_loser(evidence, pair, evidence.whole.count("misspelled")),
+    reread=partial(_gone_astray, "unit_spelling", 0),
     reading="the events whose unit is spelled otherwise than on its pages lean to the loser",
     cause="Two systems write one unit in different letter case, or with spaces around it.",
     remedy="Spell units alike everywhere, and start anew.",
+)
+doubt(
+    "type_spelling",
+    reread=partial(_gone_astray, "type_spelling", 0),
+    reading="the events whose type differs in letter case or spaces lean to the loser",
+    cause="One app spells the type of its events otherwise, and its users may prefer the other ranker.",
+    remedy="Spell types as the experiment does, and exclude the span in which they were lost.",
+)
+doubt(
+    "clicks_without_page",
+    reread=partial(_gone_astray, "clicks_without_page", USUAL_LOSS),
+    reading="the clicks that name no page lean to the loser",
+    cause="One app sends clicks with a unit only, and its users may prefer the other ranker.",
+    remedy="Send each click with its impression or search id, and exclude the span in which they were lost.",
+)
+doubt(
+    "late_clicks",
+    check="clock",
+    reread=partial(_gone_astray, "late_clicks", USUAL_LOSS),
+    reading="the clicks that are stamped days after their page lean to the loser",
+    cause="Their clock is wrong, or they are stamped when they are imported.",
+    remedy="Send each click with the time at which it was made, and exclude the span in which they were lost.",
 )
 
 
@@ -290,13 +333,16 @@ doubt(
 
 
 def _without_scripts(evidence: Evidence, pair: int) -> Iterator[Reread]:
-    """Where most pages are like that, it is how these users behave."""
-    scripted, experiment = evidence.scripted.get(pair, []), evidence.experiment
+    """Where most pages are like that, it is how these users behave, unless it is a few searches beside many people."""
+    if not (scripted := evidence.scripted.get(pair)):
+        return
+    rest = evidence.summary.total("credit", 0, pair) - reduce(add, (each[1] for each in scripted))
+    experiment = evidence.experiment
     shown = min(evidence.supply[experiment.rankers[ranker]].impressions for ranker in experiment.pairs[pair])
-    if scripted and sum(pages for *_, pages in scripted) < shown / 2:
+    if sum(pages for *_, pages in scripted) < shown / 2 or (len(scripted) <= 3 and rest.units >= 100):
+        first = f"the query {scripted[0][0]!r}" if scripted[0][0] else "a search that always has the same rankings"
         others = f" and {counted(len(scripted) - 1, 'other')} like it" * (len(scripted) > 1)
-        reading = f"the query {scripted[0][0]!r}{others}, whose pages nearly all go to one ranker, is left out"
-        yield Reread(evidence.summary.total("credit", 0, pair) - reduce(add, (each[1] for each in scripted)), reading)
+        yield Reread(rest, f"{first}{others}, whose pages nearly all go to one ranker, is left out")
 
 
 doubt(

@@ -25,6 +25,8 @@ class Evidence(Struct, frozen=True):
         whole: The counts of the whole log.
         busiest: The impressions of the units that have most, by their ids.
         scripted: By the index of a pair, the queries whose pages nearly all go one way, with their sums and pages.
+        days_run: From the first page to the last.
+        days_covered: The days with traffic whose pages have settled.
     """
 
     experiment: Experiment
@@ -35,6 +37,8 @@ class Evidence(Struct, frozen=True):
     departures: dict[tuple[int, int], Departure]
     whole: Summary
     scripted: dict[int, list[tuple[str, Sums, int]]]
+    days_run: float
+    days_covered: float
 
 
 Check = Callable[[Evidence], Iterable[Finding | Unchecked]]

@@ -46,9 +46,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     remaining: Remaining | None
 
 
-def judge(
-    evidence: Evidence, findings: list[Finding], days_run: float, look: LookKind, more: Sequence[Doubt]
-) -> Judgement:
+def judge(evidence: Evidence, findings: list[Finding], look: LookKind, more: Sequence[Doubt]) -> Judgement:
     """The verdict on the first metric, with the findings that bear on it added to those given."""
     experiment, final = evidence.experiment, look == "final"
     sums = {pair: evidence.summary.total("credit", 0, number) for number, pair in enumerate(experiment.pairs)}
@@ -68,9 +66,9 @@ def judge(
         outcome = Outcome("undecided")
     won = {pair: winner for pair, each in doubted.items() if (winner := pair_winner(pair, each)) is not None}
     growth = growth_until(lambda by: decide(experiment, held(by)).verdict != "undecided", evidence, range(len(sums)))
-    needed = remaining(evidence, growth, days_run)
+    needed = remaining(evidence, growth)
     # A plan's span lasts `min_days`, though its last impression may come a moment before.
-    long_enough = final or days_run >= experiment.min_days
+    long_enough = final or evidence.days_covered >= experiment.min_days
     holding = [
         _finding(evidence, pair, doubt, each, final, may_pass=bool(needed) and not final)
         for pair in (

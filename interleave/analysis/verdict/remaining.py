@@ -18,11 +18,11 @@ def growth_until(decided: Callable[[float], bool], evidence: Evidence, pairs: It
     return [*_GROWTHS, math.inf][bisect_left(_GROWTHS, True, key=decided)]
 
 
-def remaining(evidence: Evidence, growth: float, days_run: float) -> Remaining | None:
+def remaining(evidence: Evidence, growth: float) -> Remaining | None:
     """Until there is `growth` times the settled traffic. Impressions that are yet to settle go towards that."""
     if growth == math.inf:
         return None
     impressions, unsettled = evidence.counts.impressions, evidence.summary.count("unsettled", 0)
-    more = (growth - 1) * (impressions - unsettled)
-    days = max(more / impressions * days_run, evidence.experiment.min_days - days_run)
+    more, days_run = (growth - 1) * (impressions - unsettled), evidence.days_run
+    days = max(more / impressions * days_run, evidence.experiment.min_days - evidence.days_covered)
     return Remaining(impressions=max(0, math.ceil(more - unsettled)), days=days if days_run else None)

@@ -28,7 +28,7 @@ class Standings(Struct, frozen=True):
     leaderboard: Leaderboard | None = None
 
 
-def standings(evidence: Evidence, judged: Judgement, days_run: float, look: LookKind) -> Standings:
+def standings(evidence: Evidence, judged: Judgement, look: LookKind) -> Standings:
     experiment, summary = evidence.experiment, evidence.summary
     if len(experiment.rankers) == 2:
         return Standings(judged, (0, 1))
@@ -48,7 +48,7 @@ def standings(evidence: Evidence, judged: Judgement, days_run: float, look: Look
         judged = _ended(judged, results, leader)
         if judged.outcome.verdict == "undecided":
             judged = replace(
-                judged, remaining=remaining(evidence, _growth(evidence, judged, results, leader, schedule), days_run)
+                judged, remaining=remaining(evidence, _growth(evidence, judged, results, leader, schedule))
             )
     shown = _shown_pair(experiment, judged, results, order)
     if judged.outcome.verdict == "invalid":
@@ -163,4 +163,4 @@ def _growth(evidence: Evidence, judged: Judgement, results: Results, leader: int
         number, met = experiment.pairs.index(pair), sum(summary.count("duels", *pair, kind) for kind in _KINDS)
         searches += (growth_until(partial(is_decided, pair), evidence, [number]) - 1) * max(1, met)
         share += schedule[number] / sum(schedule)
-    return 1 + searches / share / summary.count("mixed") if share else math.inf
+    return 1 + searches / share / max(1, summary.count("mixed")) if share else math.inf

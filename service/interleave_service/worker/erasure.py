@@ -14,6 +14,7 @@ import zstandard
 from scipy.sparse import coo_array, csgraph
 
 from interleave.analysis.parquet_files import DamagedFile
+from interleave.base.ids import PLACEHOLDERS
 from interleave.records import arrow_tables, batches
 from interleave.records.record_types import KINDS, Impression
 from interleave_service.store import excluding
@@ -44,7 +45,7 @@ class Match:
 
     def rows(self, table: pa.Table) -> pa.ChunkedArray:
         found = {field: pc.is_in(table[field], pa.array(each, pa.string())) for field, each in self._values.items()}
-        for field in found.keys() & {"impression", "search_id"}:
+        for field in found.keys() & {"impression", "search_id"} if "unit" in found else ():
             found[field] = pc.and_(found[field], pc.is_null(table["unit"]))
         return reduce(pc.or_, found.values())
 
@@ -110,7 +111,7 @@ def _read(storage: Storage, log: Log, erasures: int, match: Match | None = None)
         empty = arrow_tables.SCHEMAS[log.kind].empty_table()
         if match is None:
             return pa.concat_tables([empty, *(arrow_tables.from_parquet(log.kind, each) for each in contents)])
-        tables = (_columns(each, ["id", "search_id", *match.fields]) for each in contents)
+        tables = (_columns(each, list({"id", "search_id", *match.fields})) for each in contents)
         found = [row for table in tables for row in table.filter(match.rows(table)).to_pylist()]
         return pa.Table.from_pylist(found, empty.select(["id", "search_id"]).schema)
 
@@ -118,7 +119,10 @@ def _read(storage: Storage, log: Log, erasures: int, match: Match | None = None)
 
 
 def _person(aliases: pa.Table, unit: str) -> set[str]:
-    """The unit, its guests and theirs. A guest keeps its first account."""
+    """The unit, its guests and theirs. A guest keeps its first account, and a placeholder joins nobody."""
+    for column in ("guest", "account"):
+        spelled = pc.utf8_lower(pc.utf8_trim(aliases[column], " "))
+        aliases = aliases.filter(pc.invert(pc.is_in(spelled, pa.array(PLACEHOLDERS))))
     first = aliases.sort_by("time").group_by("guest", use_threads=False).aggregate([("account", "first")])
     guests, accounts = first["guest"].chunks, first["account_first"].chunks
     coded = pa.concat_arrays([pa.array([unit], pa.string()), *accounts, *guests]).dictionary_encode()
@@ -134,6 +138,9 @@ def _steps(storage: Storage, logs: Mapping[str, Log], erasures: int, units: set[
         own = [log for log in pages if log.experiment == events.experiment]
         found = pa.concat_tables(_read(storage, log, erasures, Match(unit=units)) for log in own)
         ids, searches = (set(found[name].drop_null().to_pylist()) for name in ("id", "search_id"))
+        # Where other units' pages have the same search id, its events may be theirs.
+        alike = (_read(storage, log, erasures, Match(search_id=searches)) for log in own if searches)
+        searches = searches - {row["search_id"] for each in alike for row in each.to_pylist() if row["id"] not in ids}
         yield events, Match(unit=units, impression=ids, search_id=searches)
         yield from ((log, Match(unit=units)) for log in own)
     yield logs["site_events"], Match(unit=units)
