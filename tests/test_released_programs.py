@@ -14,13 +14,6 @@ from tests.calls import Trial, connect
 from tests.servers import program
 from tests.test_docs import ROOT, blocks, run, run_curl
 
-WITH_PYTHON = [
-    "README.md",
-    *(f"docs/{name}.md" for name in ("architecture", "choosing", "client", "counterfactual", "dashboard", "duels")),
-    *(f"docs/{name}.md" for name in ("events", "files", "forecast", "hashing", "integration", "methods", "metrics")),
-    *(f"docs/{name}.md" for name in ("own-logs", "python", "recommendations", "simulation", "start", "statistics")),
-]
-
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
@@ -43,14 +36,12 @@ def searching(tmp_path_factory):
         yield service
 
 
-def test_no_page_is_left_out(release):
-    pages = [page.relative_to(release).as_posix() for page in release.rglob("*.md") if blocks(page, "python")]
-    assert sorted(pages) == WITH_PYTHON
-
-
-@pytest.mark.parametrize("page", WITH_PYTHON)
-def test_python_examples(page, release, searching, tmp_path):
-    assert run([sys.executable, "-c"], "\n".join(blocks(release / page, "python")), searching, tmp_path).stderr == ""
+def test_python_examples(release, searching, tmp_path_factory):
+    pages = [page for page in sorted(release.rglob("*.md")) if blocks(page, "python")]
+    assert release / "README.md" in pages
+    for page in pages:
+        script, folder = "\n".join(blocks(page, "python")), tmp_path_factory.mktemp(page.stem)
+        assert run([sys.executable, "-c"], script, searching, folder).stderr == "", page.name
 
 
 def test_the_http_walk_through(release, service, tmp_path):
@@ -58,9 +49,11 @@ def test_the_http_walk_through(release, service, tmp_path):
     assert (report["preference"], report["offline"]["judged_queries"], report["state"]) == (1, 1, "paused")
 
 
-def test_the_outside_simulator(release, searching):
+def test_the_outside_simulator_needs_only_the_upgrade_step_for_positions(release, searching):
     script = (release / "examples" / "outside_simulator.py").read_text()
-    assert "by_price is preferred" in run([sys.executable, "-c"], script, searching, release).stdout
+    assert "set trust_positions" in run([sys.executable, "-c"], script, searching, release).stdout
+    upgraded = script.replace("simulated=True", "simulated=True, trust_positions=True")
+    assert "by_price is preferred" in run([sys.executable, "-c"], upgraded, searching, release).stdout
 
 
 FLAGS = """

@@ -154,10 +154,7 @@ def require_harmless(experiment: Experiment, fields: dict[str, Any]) -> None:
         if reason:
             refused.append(f"`{each.field}` cannot change{'' if each.field == 'salt' else f' {each.span}'}: {reason}")
     if refused:
-        raise InputError(
-            f"that would void the result of {experiment.name!r}. {'. '.join(refused)}. "
-            "Create an experiment under a new name."
-        )
+        raise InputError(f"that would void the result. {'. '.join(refused)}. Create an experiment under a new name.")
 
 
 def _why_not(old: list[Metric], new: list[Metric]) -> str | None:

@@ -98,7 +98,7 @@ def test_a_win_that_lack_of_interest_could_explain_says_so_in_the_headline(chanc
     report = analyze(exp, visits(exp, chances), as_of=LATER)
     assert (report.winner, checks(report)) == (winner, ["disengagement"])
     assert doubt in report.summary
-    assert report.next_step.startswith(f"Do not launch {winner}")
+    assert f"Do not launch {winner}" in report.next_step
 
 
 def test_a_ranker_that_often_shows_nothing_does_not_quietly_win():

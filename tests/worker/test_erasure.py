@@ -35,10 +35,8 @@ def logins(shop, *pairs):
 
 def units_in(shop, kind, column):
     [log] = [log for log in shop.logs() if log.kind == kind]
-    tables = (
-        from_parquet(log.kind, file.content())
-        for file in files_of(Storage(shop.store, None, None, visitor=True), log, 0)
-    )
+    storage = Storage(shop.store, None, None, visitor=True)  # its cache goes with it
+    tables = [from_parquet(log.kind, file.content()) for file in files_of(storage, log, 0)]
     return {unit for table in tables for unit in table[column].to_pylist()}
 
 

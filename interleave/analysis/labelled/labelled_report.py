@@ -126,7 +126,7 @@ def _tails(fault: Finding) -> Finding:
 
 
 def _with_unchecked(findings: list[Finding], pages: Pages) -> Checked:
-    mix_here = "Pages that this framework mixes and logs allow it."
+    mix_here = "To check this, let interleave mix and log the pages."
     causes = {
         "positions": "a row has one position, so a page that was sorted again after mixing would not show.",
         "unshown_items": "clicks come already joined to their slots, so those on the wrong page would not show.",

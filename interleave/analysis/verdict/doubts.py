@@ -109,7 +109,7 @@ doubt(
     "unconfirmed_pages",
     check="positions",
     events="counted AND confirmed",
-    reading="only pages count on which an event reports the position that was logged",
+    reading="only pages with a confirmed position count",
     cause="Without positions, nothing shows that users saw the logged page: it may have been filtered or sorted again.",
     remedy="Send each click with its position on the page as it was shown. "
     "If you are sure that pages are shown as logged, set trust_positions.",

@@ -191,7 +191,7 @@ def _finding(evidence: Evidence, pair: Pair, doubt: Doubt, reread: Reread, final
     names = experiment.rankers[pair[0]], experiment.rankers[pair[1]]
     for_b, reading = own.estimate > 0.5, reread.reading or doubt.reading
     share, doubted = (each.estimate if for_b else 1 - each.estimate for each in (own, other))
-    result = "nothing is left to show that" if not reread.sums.total else f"it has {doubted:.1%}"
+    result = "no credit is left" if not reread.sums.total else f"it has {doubted:.1%}"
     if reread.sums.total and doubted > 0.5:
         result += f", which does not confirm {'a tie' if pair_winner(pair, own) is None else 'that lead'}"
     tie = pair_winner(pair, own) is None
