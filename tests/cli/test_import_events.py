@@ -7,6 +7,7 @@ from interleave.admin import Admin
 from interleave.admin.event_import import CAUSES, import_events
 from interleave.records.folders import Folder
 from tests.calls import Trial
+from tests.commands import run_command
 from tests.pipelines import WRITERS, Done, jsonl, segment
 
 
@@ -26,7 +27,7 @@ def clicks(trial, searches, shift=0):
     ]
 
 
-def test_only_the_experiments_own_events_are_stored_and_only_once(http, shared_service, command, tmp_path):
+def test_only_the_experiments_own_events_are_stored_and_only_once(http, shared_service, tmp_path):
     trial = Trial(http, metrics=[{"event": "click"}, {"event": "purchase", "cap": 50}])
     own = clicks(trial, 6)
     first = own[0]
@@ -37,7 +38,7 @@ def test_only_the_experiments_own_events_are_stored_and_only_once(http, shared_s
     renamed = [row | {"event": row["event"].replace("Product", "Result")} for row in rows]
     jsonl(tmp_path / "log.gz", renamed)
     words = ["import-events", trial.name, tmp_path, "--url", shared_service.url, "--type", "Result Clicked=click"]
-    assert command(*words, "--column", "search_id=properties.searchId").splitlines() == [
+    assert run_command(*words, "--column", "search_id=properties.searchId").splitlines() == [
         "Read 53 events: joined 8, passed over 45.",
         "Joined:",
         "  6 of type click",
@@ -50,7 +51,7 @@ def test_only_the_experiments_own_events_are_stored_and_only_once(http, shared_s
     ]
     stored = http.get(f"{trial.path}/export", params={"what": "events", "format": "jsonl"}).text
     assert len(stored.splitlines()) == 8 and stored.count('"value":10') == 2
-    assert "8 of these were in the log already" in command(*words)
+    assert "8 of these were in the log already" in run_command(*words)
     assert http.get(f"{trial.path}/export", params={"what": "events", "format": "jsonl"}).text == stored
     counts = trial.report()["counts"]
     assert (counts["events"], counts["events_without_impression"], counts["events_on_unshown_items"]) == (7, 0, 0)

@@ -8,6 +8,7 @@ import pytest
 
 from interleave_service.launch import ServiceProcess
 from tests.calls import Trial, connect
+from tests.commands import run_command
 from tests.traffic import traffic
 
 FILES = {
@@ -54,10 +55,10 @@ def install(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def export(http, shared_service, command, tmp_path):
+def export(http, shared_service, tmp_path):
     trial = Trial(http)
     trial.send(traffic(trial.experiment, 600, {"f": 0.9}))
-    command("export", trial.name, tmp_path / "export", "--url", shared_service.url)
+    run_command("export", trial.name, tmp_path / "export", "--url", shared_service.url)
     return tmp_path / "export"
 
 
