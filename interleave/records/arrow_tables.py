@@ -8,7 +8,6 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -137,14 +136,7 @@ def conform(kind: str, table: pa.Table) -> pa.Table:
 
 def from_records(kind: str, records: Sequence[Record]) -> pa.Table:
     schema = SCHEMAS[kind]
-    return pa.table([_column(list(map(attrgetter(f.name), records)), f.type) for f in schema], schema=schema)
-
-
-def _column(values: list[Any], type_: pa.DataType) -> pa.Array:
-    """Half of the fields usually hold one value throughout, and comparing is far quicker than converting."""
-    if values and values[0] == values[-1] and values.count(values[0]) == len(values):
-        return pa.array(values[:1], type_).take(np.zeros(len(values), np.intp))
-    return pa.array(values, type_)
+    return pa.table([pa.array(list(map(attrgetter(f.name), records)), f.type) for f in schema], schema=schema)
 
 
 def to_records(kind: str, table: pa.Table) -> list[Any]:

@@ -33,7 +33,7 @@ class Outlook(Struct, frozen=True):
     impressions: float
 
 
-class Field(Struct, frozen=True):
+class Duels(Struct, frozen=True):
     """`moments` are those of the experiment's pairs."""
 
     experiment: Experiment

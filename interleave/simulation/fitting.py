@@ -18,7 +18,7 @@ from interleave.stats.position_based import attractions, position_curve
 DEPTH = 20  # deeper slots are left out
 PRIOR = 3.0  # observations at the overall rate that each parameter starts with
 ROUNDS = 500
-SETTLED = 1e-5
+CONVERGED = 1e-5
 MOST_LEVELS = 10
 
 
@@ -74,7 +74,7 @@ def fit_dbn(log: Iterable[ClickedPage], judgments: Qrels | File | None = None) -
         satisfaction = _rates(keys, (data.clicks * satisfied).ravel(), data.clicks.ravel(), data.size)
         could_go_on = (looks * (1 - satisfied))[:, :-1][there[:, 1:]].sum()
         persistence = float((looks[:, 1:].sum() + 1) / (could_go_on + 2))
-        if np.abs(np.concatenate([attraction, satisfaction]) - before).max() < SETTLED:
+        if np.abs(np.concatenate([attraction, satisfaction]) - before).max() < CONVERGED:
             break
     return DBN(data.table(attraction), data.table(satisfaction), persistence)
 

@@ -21,7 +21,7 @@ from interleave.records.export_layout import EXPERIMENT_FILE
 from interleave.results.learned import Learned
 from interleave.results.plan import CAVEAT, LEARNED_CAVEAT, ModelForecast, Need, Plan
 from interleave.simulation import learned_users
-from interleave.simulation.duel_sizing import Field
+from interleave.simulation.duel_sizing import Duels
 from interleave.simulation.models import click_model
 from interleave.simulation.moments import (
     Moments,
@@ -218,11 +218,11 @@ class _Sizing(Struct, frozen=True):
 
     def _of_many(self, samples: list[list[Moments]]) -> _Sizes:
         """Only the queries as they are searched are played out. A resample scales that size by its outlook."""
-        field, *others = (Field(self.experiment, each, self.population.searches_per_user) for each in samples)
-        outlook, size = field.outlook(), field.size(self.power, self.seed)
+        duels, *others = (Duels(self.experiment, each, self.population.searches_per_user) for each in samples)
+        outlook, size = duels.outlook(), duels.size(self.power, self.seed)
         scale = size.impressions / outlook.impressions if size.impressions < math.inf else math.inf
-        resampled = [Size(each.winner, scale * each.impressions) for each in map(Field.outlook, others)]
-        return outlook.preference, size, Size(size.winner, field.end(self.power, self.seed)), resampled
+        resampled = [Size(each.winner, scale * each.impressions) for each in map(Duels.outlook, others)]
+        return outlook.preference, size, Size(size.winner, duels.end(self.power, self.seed)), resampled
 
     def _ab_test(self, measure: PageMeasure, model: ClickModel) -> Need:
         """With an arm for each ranker, until the best has beaten the second."""

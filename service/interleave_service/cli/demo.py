@@ -22,7 +22,7 @@ from interleave_service.cli.options import KeyOption
 from interleave_service.launch import ServiceProcess
 
 IMPRESSIONS = 4_000
-MOST_IMPRESSIONS = 20_000  # it goes on to here while undecided, unless the clicks are blind
+LONGEST_RUN = 20_000  # it goes on to here while undecided, unless the clicks are blind
 WATCH_SECONDS = 30
 WATCH_LOOKS = 15
 QUICK_LOOKS = 3
@@ -65,7 +65,7 @@ def demo(
         typer.echo(f"The interval for the share of credit that goes to {queries.rankers[1]!a}; | marks a tie:\n")
 
         planned = max(IMPRESSIONS, len(queries.queries))
-        until_undecided = planned if blind else max(planned, MOST_IMPRESSIONS)
+        until_undecided = planned if blind else max(planned, LONGEST_RUN)
         until_decided = len(queries.queries) if exit_ else planned
         with Client(process.url, key, strict=True, start_timeout=30, spool=folder / "spool") as client:
             for done in _looks(_searches(client, name, queries, model, seed), planned, paced=not exit_):
@@ -103,7 +103,7 @@ def _searches(client: "Client", name: str, queries: "QuerySet", model: "ClickMod
     """Each step is one search, made as serving code would make it. The queries take turns, so that all are served."""
     rng = np.random.default_rng(seed)
     for number, query in enumerate(cycle(queries.queries)):
-        unit = f"user-{rng.integers(MOST_IMPRESSIONS)}"
+        unit = f"user-{rng.integers(LONGEST_RUN)}"
         page = client.mix(name, unit=unit, query=query.id, rankings=query.rankings, length=PAGE_LENGTH, seed=number)
         if page.impression is None:
             typer.echo(f"The traffic ends here, as pages are no longer mixed: {page.reason}.")
