@@ -7,7 +7,7 @@ so the standard library splits those. Both give a `Table` of the same cells, and
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -20,7 +20,7 @@ import pyarrow.json
 from msgspec import Struct
 
 from interleave.base.errors import InputError
-from interleave.readers.arrays import may_hold, whole
+from interleave.readers.arrays import may_hold, to_numpy, whole
 from interleave.readers.headings import Fitting, Wanted, fold
 from interleave.readers.json_records import is_json, is_json_lines, json_records
 from interleave.readers.table import Table
@@ -134,7 +134,9 @@ class Fields(Struct, frozen=True):
         if not content.isascii() and re.search(r"[^\S\0-\x7f]", content.decode()):
             return None
         spaced = text if content is text.content else Text(text.name, content)
-        return _split(spaced, len(self.names), self.places, delimiter=" ", quote_char=False)
+        columns = _split(spaced, len(self.names), self.places, floats=["score"], delimiter=" ", quote_char=False)
+        # The message for a NaN quotes it as it is spelled.
+        return None if columns and "score" in columns and np.isnan(to_numpy(columns["score"])).any() else columns
 
 
 class Json(Struct, frozen=True):
@@ -226,10 +228,12 @@ def find_layout(text: Text, wanted: Wanted) -> Csv | Json | None:
     return Csv(header, line, separator, fitting) if fitting.keys() >= set(wanted.required) else None
 
 
-def _split(text: Text, width: int, places: dict[str, int], **parsing: object) -> dict[str, pa.Array] | None:
-    """The columns as text, or None unless each line is a row of that width."""
+def _split(
+    text: Text, width: int, places: dict[str, int], floats: Collection[str] = (), **parsing: object
+) -> dict[str, pa.Array] | None:
+    """The columns, as text unless among `floats`; or None unless each line is a row of that width."""
     names = {role: str(place) for role, place in places.items()}
-    types = dict.fromkeys(names.values(), pa.string())
+    types = {name: pa.float64() if role in floats else pa.string() for role, name in names.items()}
     try:
         rows = pyarrow.csv.read_csv(
             pa.BufferReader(text.content),

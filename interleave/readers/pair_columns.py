@@ -12,7 +12,7 @@ from interleave.readers.arrays import Column, from_numpy, to_numpy
 from interleave.readers.table import Table
 from interleave.readers.text import Text
 
-_ROWS_AT_ONCE = 8_192  # a hash table of so many ids stays in the processor's cache
+_ROWS_AT_ONCE = 16_384  # a hash table of so many ids stays in the processor's cache
 
 
 class PairColumns(Struct, frozen=True):
@@ -59,8 +59,8 @@ class PairColumns(Struct, frozen=True):
             coded = their_items[first:last].dictionary_encode()
             codes = pc.index_in(self.items[start:end], coded.dictionary.cast(self.items.type))
             rows = start + np.flatnonzero(to_numpy(codes.is_valid()))
-            ours = _keys(queries[rows], codes.drop_null())
-            theirs = _keys(their_queries[first:last], coded.indices)
+            ours = _keys(queries[rows], to_numpy(codes.drop_null()))
+            theirs = _keys(their_queries[first:last], to_numpy(coded.indices))
             _, mine, its = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
             shared.append(np.stack([rows[mine], their_rows[first + its]])[:, mine.argsort()])
         return np.hstack(shared)
@@ -107,9 +107,9 @@ def read_pair_columns(tables: Iterable[tuple[Table, str, str]], *, may_repeat: b
     return PairColumns(numbers, np.searchsorted(queries, np.arange(len(numbers) + 1, dtype=np.int32)), items, values)
 
 
-def _keys(queries: Column, item_codes: pa.Array) -> Column:
+def _keys(queries: Column, item_codes: Column) -> Column:
     """One whole number for each pair."""
-    keys: Column = queries.astype(np.int64) << 32 | to_numpy(item_codes)
+    keys: Column = queries.astype(np.int64) << 32 | item_codes
     return keys
 
 
@@ -122,7 +122,9 @@ def _slices(queries: Column) -> Iterable[tuple[int, int]]:
 def _repeats(queries: Column, items: pa.Array) -> Iterator[Column]:
     """Of rows that stand by query: those whose item comes again in their query, and where it next does."""
     for start, end in _slices(queries):
-        keys = _keys(queries[start:end], items[start:end].dictionary_encode().indices)
+        codes = to_numpy(items[start:end].dictionary_encode().indices)
+        rows = np.flatnonzero(np.bincount(codes)[codes] > 1)
+        keys = _keys(queries[start + rows], codes[rows])
         order = np.argsort(keys, kind="stable")
         same = np.flatnonzero(np.diff(keys[order]) == 0)
-        yield start + np.stack([order[same], order[same + 1]])
+        yield start + rows[np.stack([order[same], order[same + 1]])]

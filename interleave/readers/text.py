@@ -19,7 +19,7 @@ Source = str | os.PathLike[str] | bytes
 COMMENT = ("#", "//", "```")
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!")
 PARQUET = b"PAR1\x15"  # its mark, and the first byte of any header that follows
-BLOCK = 1 << 20  # bytes
+BLOCK = 1 << 21  # bytes
 
 
 class NoData(InputError):

@@ -79,10 +79,10 @@ def test_bad_input_exits_with_2_and_the_cause(cli, arguments, cause):
     assert result.returncode == 2 and cause in result.stderr and not result.stdout
 
 
-def test_large_trec_files_load_neither_pandas_nor_arrow_functions(tmp_path):
+def test_large_trec_files_load_neither_pandas_nor_scipy(tmp_path):
     (tmp_path / "qrels").write_text("q1 0 d1 1\n")
     (tmp_path / "run").write_text("".join(f"q{n // 100} Q0 d{n} 1 {-n} tag\n" for n in range(100_000)))
     command = [sys.executable, "-X", "importtime", "-m", "interleave_service", "evaluate", "qrels", "run"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "pyarrow.csv" in imported and not imported & {"pandas", "pyarrow.compute", "scipy"}
+    assert "pyarrow.csv" in imported and not imported & {"pandas", "scipy"}

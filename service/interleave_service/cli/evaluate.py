@@ -63,6 +63,7 @@ def evaluate(
         from interleave.render.comparison_text import per_query_table
 
         typer.echo(f"{per_query_table(result)}\n\n{result}" if per_query else str(result))
+    gc.freeze()  # the process ends here, and a last collection would walk every module of numpy and pyarrow
 
 
 def _names(paths: list[Path]) -> list[str]:
