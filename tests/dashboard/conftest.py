@@ -4,6 +4,11 @@ from playwright.sync_api import expect
 expect.set_options(timeout=30_000)
 
 
+@pytest.fixture(scope="session")
+def url(shared_service):
+    return shared_service.url
+
+
 @pytest.fixture
 def calm_page(page):
     """A page that fails its test on a console error, a broken content security policy or a request to another host."""

@@ -23,6 +23,10 @@ def fetch(url, name, headers=None):
     return msgspec.json.decode(httpx.get(f"{url}/v1/experiments/{name}", headers=headers).content, type=Experiment)
 
 
+def report_of(url, name, **query):
+    return httpx.get(f"{url}/v1/experiments/{name}/report", params=query, timeout=60).json()
+
+
 def send(url, experiment, records, headers=None):
     for kind, rows in as_sent(records).items():
         for start in range(0, len(rows), 5_000):

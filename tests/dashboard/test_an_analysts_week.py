@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import interleave
 from tests.dashboard.scenes import MARKUP, send
-from tests.dashboard.test_pages import fits_a_phone
+from tests.dashboard.steps import fits_a_phone
 from tests.traffic import event, impression
 
 DAY, HOUR = 86_400, 3_600

@@ -8,17 +8,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.scenes import create, fetch, send, shop, winning
-from tests.dashboard.test_exploring import link, saved_rows
-from tests.dashboard.test_managing import expect_faults, fill, submit
-from tests.dashboard.test_pages import report_of, upload
+from tests.dashboard.scenes import create, fetch, report_of, send, shop, winning
+from tests.dashboard.steps import expect_faults, fill, link, saved_rows, submit, upload
 from tests.servers import wait_until
 from tests.traffic import START, event, impression
-
-
-@pytest.fixture
-def url(shared_service):
-    return shared_service.url
 
 
 def click_twice(page, name):
@@ -111,6 +104,7 @@ def test_back_keeps_every_field(any_page, url, request):
         wait_until(lambda: page.evaluate("document.querySelector('[name=traffic]')?.value") == "10")
 
     page.goto(url)
+    page.click("a[href='#create']")  # which adds an entry to the history
     page.click("#create summary")
     typed = {"name": name, "rankers": "only", "traffic": "10", "event": "buy", "cap": "50", "min_days": "3", "end": "9"}
     for field, text in typed.items():
@@ -130,8 +124,11 @@ def test_back_keeps_every_field(any_page, url, request):
 
     page.goto(f"{url}/experiments/{name}/edit")
     page.fill("[name=owner]", "Ann")
-    httpx.patch(f"{url}/v1/experiments/{name}", json={"description": "theirs"}).raise_for_status()
+    httpx.patch(f"{url}/v1/experiments/{name}", json={"description": "theirs", "owner": "Bo"}).raise_for_status()
     leave_and_come_back()
+    page.click("button.primary")
+    page.wait_for_selector("#about-owner .fault")
+    assert fetch(url, name).owner == "Bo"
     page.click("button.primary")
     page.wait_for_selector("#definition")
     assert (fetch(url, name).owner, fetch(url, name).description) == ("Ann", "theirs")
@@ -169,7 +166,7 @@ def test_uploads_are_named_refused_and_removed(page, url):
     upload(page, "catalog", b"item,category\na,shoes\nb,hats\n")
     expect(page.locator("#catalog-in-use")).to_contain_text("catalog.csv (items: 2)")
     upload(page, "catalog", b"query,item,grade\nq,a,1\n")
-    expect(page.locator("#catalog-outcome")).to_contain_text("as judgments do")
+    expect(page.locator("#catalog-outcome")).to_contain_text(re.compile("catalog.csv.*as judgments do"))
     expect(page.locator("#catalog-in-use")).to_contain_text("items: 2")
     submit(page, "Remove catalog")
     expect(page.locator("#catalog-in-use dd")).to_have_text("None")

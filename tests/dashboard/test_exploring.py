@@ -1,7 +1,5 @@
 """From the verdict to one page and back, in a real browser."""
 
-import csv
-import io
 import re
 from urllib.parse import parse_qs, urlsplit
 
@@ -9,16 +7,16 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.scenes import MARKUP, create, send, shop, worse_on_tablets
-from tests.dashboard.test_pages import fits_a_phone, report_of
+from tests.dashboard.scenes import MARKUP, create, report_of, send, shop, worse_on_tablets
+from tests.dashboard.steps import fits_a_phone, link, saved_rows
 from tests.traffic import START, event, impression
 
 
-@pytest.fixture(scope="module")
-def url(shared_service):
-    experiment = create(shared_service.url, "outdoor", offline=[])
-    send(shared_service.url, experiment, shop(experiment, 3_000, worse_on_tablets))
-    return shared_service.url
+@pytest.fixture(scope="module", autouse=True)
+def _outdoor(url):
+    experiment = create(url, "outdoor", offline=[])
+    send(url, experiment, shop(experiment, 3_000, worse_on_tablets))
+    report_of(url, "outdoor")  # so that no page shows one from before the last record
 
 
 def press(page, target):
@@ -32,18 +30,8 @@ def press(page, target):
     raise AssertionError(f"the keyboard does not reach {target}")
 
 
-def link(page, within, name):
-    return page.locator(within).get_by_role("link", name=name, exact=True)
-
-
 def asked(page):
     return parse_qs(urlsplit(page.url).query, keep_blank_values=True)
-
-
-def saved_rows(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=f"{name} as CSV").click()
-    return list(csv.DictReader(io.StringIO(download.value.path().read_text(encoding="utf-8-sig"))))
 
 
 def test_from_a_losing_segment_to_one_impression_and_back_by_keyboard(calm_page, url):

@@ -4,7 +4,7 @@ import httpx
 from playwright.sync_api import expect
 
 from tests.dashboard.scenes import MARKUP, fetch, send, winning
-from tests.dashboard.test_pages import fits_a_phone, upload
+from tests.dashboard.steps import fits_a_phone, upload
 
 
 def test_from_preview_to_rollout(calm_page, shared_service):

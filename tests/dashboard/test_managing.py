@@ -1,37 +1,11 @@
 """Each form's errors, and editing, copying, deleting and filtering, in a real browser."""
 
-import re
-
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.scenes import MARKUP, create, fetch
-
-
-@pytest.fixture
-def url(shared_service):
-    return shared_service.url
-
-
-def expect_faults(page, **faults):
-    """Just these fields are marked, in this order, each with its sentence, and the first has the focus."""
-    marked = page.locator("[aria-invalid=true]")
-    for name, words in faults.items():
-        expect(page.locator(f"[aria-invalid=true][name={name}]")).to_have_accessible_description(re.compile(words))
-    assert marked.evaluate_all("fields => fields.map(field => field.name)") == list(faults)
-    expect(marked.first).to_be_focused()
-    expect(marked.first).to_be_in_viewport()
-
-
-def fill(page, **fields):
-    for name, typed in fields.items():
-        page.locator(f"main :is(input, textarea)[name={name}]").fill(typed)
-
-
-def submit(page, button):
-    with page.expect_navigation():
-        page.get_by_role("button", name=button, exact=True).click()
+from tests.dashboard.steps import expect_faults, fill, submit
 
 
 def test_creating(page, url):

@@ -8,29 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 from interleave.records.record_types import Impression
-from tests.dashboard.scenes import MARKUP, create, fetch, graded, moved, send, winning
+from tests.dashboard.scenes import MARKUP, create, fetch, graded, moved, report_of, send, winning
+from tests.dashboard.steps import fits_a_phone, upload
 from tests.traffic import event, impression, traffic
 
 JUDGMENTS = "".join(f"q{n} 0 f 2\n" for n in range(7)).encode()
-
-
-@pytest.fixture
-def url(shared_service):
-    return shared_service.url
-
-
-def report_of(url, name, **query):
-    return httpx.get(f"{url}/v1/experiments/{name}/report", params=query, timeout=60).json()
-
-
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def upload(page, kind, content):
-    page.locator(f"#{kind}-file").set_input_files({"name": f"{kind}.csv", "mimeType": "text/plain", "buffer": content})
-    page.get_by_role("button", name=f"Upload {kind}").click()
 
 
 def test_from_the_form_to_a_verdict(calm_page, url):
@@ -39,7 +21,6 @@ def test_from_the_form_to_a_verdict(calm_page, url):
     page.get_by_label("Name", exact=True).fill("dash-journey")
     page.locator("[name=rankers]").fill("old\nnew")
     page.get_by_label("Planned end", exact=True).fill("")  # with one, a verdict would wait for a week
-    page.get_by_label("Planned end", exact=True).fill("")
     page.get_by_role("button", name="Create experiment").press("Enter")
     expect(page.locator("#summary")).to_have_text("Undecided: no impressions yet.")
     expect(page.locator("#start")).to_contain_text("client.mix('dash-journey'")

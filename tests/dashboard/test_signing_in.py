@@ -11,7 +11,7 @@ from interleave_service.store import open_store, sessions
 from interleave_service.store.exceptions import Unauthorized
 from interleave_service.store.keys import Role, create_key, digest, revoke_key
 from tests.dashboard.scenes import create, fetch, send, winning
-from tests.dashboard.test_managing import fill, submit
+from tests.dashboard.steps import fill, submit
 from tests.servers import RedisServer, wait_until
 from tests.web.test_root_path import Nginx
 

@@ -27,10 +27,14 @@ function keepDrafts() {
   const refused = document.querySelector("#refused"); // the service has filled that form in
   const handedOn = refused || remembered("signing in");
   const entry = history.state?.entry ?? ((handedOn && remembered("entry")) || `draft ${Math.random()}`);
-  history.replaceState({ entry }, "");
-  remember("entry", entry);
+  const claim = () => {
+    history.replaceState({ entry }, "");
+    remember("entry", entry);
+  };
+  claim();
+  // A link within the page, such as the one to the form, adds an entry without a state.
+  for (const type of ["pageshow", "hashchange"]) addEventListener(type, claim);
   remember("signing in", false);
-  addEventListener("pageshow", () => remember("entry", entry));
   const drafts = remembered(entry) ?? {};
   const property = (field) => (field.type === "checkbox" ? "checked" : "value");
   const formId = (form) => form.getAttribute("id"); // a field named id hides the property
@@ -50,7 +54,9 @@ function keepDrafts() {
     touched.add(form);
     if (field.type === "file" || field.matches("[autocomplete=off], [autocomplete=off] *")) return;
     const draft = (drafts[formId(form)] ??= {});
-    for (const each of [field, ...form.querySelectorAll("[name=id]")]) draft[each.name] = each[property(each)];
+    // With what the form expected to find, so that a change made meanwhile is still noticed.
+    const expected = form.querySelectorAll(`[name=id], [name="was_${field.name}"]`);
+    for (const each of [field, ...expected]) draft[each.name] = each[property(each)];
     remember(entry, drafts);
   });
 }
@@ -187,7 +193,8 @@ async function upload(form) {
   }
   if (!response.ok) {
     const cause = answer.detail.replace(/^grades: /, "").replace(/with --grades ('.*') \(.*/, "in the field above, as in $1");
-    return conclude(form, `Not uploaded: ${cause}.`, cause === answer.detail ? file : grades);
+    const named = cause.replace(/^the upload/, () => query.get("file"));
+    return conclude(form, `Not uploaded: ${named}.`, cause === answer.detail ? file : grades);
   }
   const unrated = answer.unrated ? ` Rows without a grade: ${answer.unrated.toLocaleString("en")}.` : "";
   conclude(form, `Uploaded. ${form.dataset.entries}: ${answer.entries.toLocaleString("en")}.${unrated}`);
