@@ -11,7 +11,7 @@ from interleave.base.times import as_seconds
 from interleave.experiment.definition import Experiment
 from interleave.render.links import Links
 from interleave_service.dashboard import fragments
-from interleave_service.dashboard.responses import PageResponse, PageRoute, root_of, see
+from interleave_service.dashboard.responses import Current, PageResponse, PageRoute, root_of, see
 from interleave_service.store.keys import Role
 from interleave_service.web.access import is_admin, needs
 from interleave_service.web.state import RunningService, Service
@@ -20,11 +20,9 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/experiments/{name}/check", dependencies=needs(Role.SERVER))
-async def check_page(name: str, request: Request, service: RunningService, since: str = "0") -> Response:
-    await service.refresh_quickly()
-    experiment = service.listing.find(name)
+async def check_page(experiment: Current, request: Request, service: RunningService, since: str = "0") -> Response:
     if since == "now":
-        return see(request, f"/experiments/{name}/check", since=f"{time.time():.3f}")
+        return see(request, f"/experiments/{experiment.name}/check", since=f"{time.time():.3f}")
     context = await checklist(request, service, experiment, as_seconds(since, "since"))
     return PageResponse(request, "check.html", live=True, experiment=experiment, **context)
 

@@ -16,7 +16,7 @@ from interleave.render.links import TABLES
 from interleave_service.dashboard import fragments
 from interleave_service.dashboard.check_page import checklist
 from interleave_service.dashboard.page_query import ImpressionQuery, PageQuery
-from interleave_service.dashboard.responses import HEADERS, PageResponse, PageRoute
+from interleave_service.dashboard.responses import HEADERS, Current, PageResponse, PageRoute
 from interleave_service.store import StoreError
 from interleave_service.store.exceptions import NotFound
 from interleave_service.store.experiments import situation
@@ -36,12 +36,10 @@ router = APIRouter(route_class=PageRoute)
 
 @router.get("/experiments/{name}", dependencies=needs(Role.SERVER))
 async def experiment_page(
-    name: str, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
+    experiment: Current, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
 ) -> Response:
-    await service.refresh_quickly()
-    experiment = service.listing.find(name)
     expected = {"id": experiment.id, "seen": situation(experiment)}
-    links = replace(query.links(request, name), rolled_out=experiment.rollout is not None, expected=expected)
+    links = replace(query.links(request, experiment.name), rolled_out=experiment.rollout is not None, expected=expected)
     results, age, failure, live, status = None, 0.0, "", False, 200
     try:
         question = query.for_page(request)
@@ -77,22 +75,23 @@ async def experiment_page(
 
 @router.get("/experiments/{name}/report.html", dependencies=needs(Role.SERVER))
 async def saved_page(
-    name: str, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
+    experiment: Current, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
 ) -> Response:
     """It travels further than the page, so it lists impressions only if `newest` asks for them."""
-    content = await _awaited(request, service, name, query.question(request))
-    return _download(await service.pool.run(fragments.saved_page, content, query.view()), "text/html", f"{name}.html")
+    content = await _awaited(request, service, experiment, query.question(request))
+    saved = await service.pool.run(fragments.saved_page, content, query.view())
+    return _download(saved, "text/html", f"{experiment.name}.html")
 
 
 @router.get("/experiments/{name}/tables/{table}.csv", dependencies=needs(Role.SERVER))
 async def saved_table(
-    name: str, table: str, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
+    experiment: Current, table: str, query: Annotated[PageQuery, Query()], request: Request, service: RunningService
 ) -> Response:
     if table not in TABLES:
         raise NotFound(f"there is no table {table[:100]!r}; there are {', '.join(TABLES)}")
-    content = await _awaited(request, service, name, query.for_table(request, table))
+    content = await _awaited(request, service, experiment, query.for_table(request, table))
     saved = await service.pool.run(fragments.saved_table, content, table, query.view())
-    return _download(saved, "text/csv", f"{name}-{table}.csv")
+    return _download(saved, "text/csv", f"{experiment.name}-{table}.csv")
 
 
 @router.get("/experiments/{name}/export", dependencies=needs(Role.ADMIN))
@@ -106,13 +105,12 @@ def _download(content: bytes, media_type: str, file: str) -> Response:
     return Response(content, headers=HEADERS | disposition, media_type=media_type)
 
 
-async def _awaited(request: Request, service: Service, name: str, question: Question) -> bytes:
+async def _awaited(request: Request, service: Service, experiment: Experiment, question: Question) -> bytes:
     """The report that the page shows, or a new one where it has none yet."""
-    await service.refresh_quickly()
     try:
-        content, _ = await _report(service, service.listing.find(name), question)
+        content, _ = await _report(service, experiment, question)
     except TimeoutError:
-        content = await service.pool.run_for(name, jobs.report, question)
+        content = await service.pool.run_for(experiment.name, jobs.report, question)
     return bytes(await visible(request, Raw(content)))
 
 
@@ -141,10 +139,9 @@ def _will_do(stored: StoredReport, experiment: Experiment) -> bool:
 
 @router.get("/experiments/{name}/impression", dependencies=needs(Role.ADMIN))
 async def inspector(
-    name: str, query: Annotated[ImpressionQuery, Query()], request: Request, service: RunningService
+    experiment: Current, query: Annotated[ImpressionQuery, Query()], request: Request, service: RunningService
 ) -> Response:
     """The id travels in the query, since a browser would rewrite a path that held an id such as `..`."""
-    experiment = await service.experiment(name)
-    links = query.links(request, name)
+    links = query.links(request, experiment.name)
     body = await service.pool.run_for(experiment.name, fragments.inspection, experiment.rankers, query.id, links)
     return PageResponse(request, "inspector.html", experiment=experiment, body=body, links=links)

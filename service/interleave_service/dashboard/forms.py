@@ -18,6 +18,7 @@ from interleave_service.web.bodies import read_bytes
 T = TypeVar("T")
 
 FORM_BYTES = 64 * 2**10
+_VERBATIM = ("ranker", "unit")  # they name something that exists, which may begin or end with a space
 
 Form = dict[str, str]
 Values = dict[str, Any]
@@ -39,10 +40,10 @@ class FormError(InputError):
         self.faults = faults
 
 
-async def read_form(request: Request, verbatim: Sequence[str] = ()) -> Form:
-    """The fields in the page's order, without the spaces around them unless they are `verbatim`."""
+async def read_form(request: Request) -> Form:
+    """The fields in the page's order, without the spaces around what was typed."""
     fields = parse_qsl((await read_bytes(request, FORM_BYTES)).decode(errors="replace"), keep_blank_values=True)
-    return {name: value if name in verbatim else value.strip().replace("\r\n", "\n") for name, value in fields}
+    return {name: value if name in _VERBATIM else value.strip().replace("\r\n", "\n") for name, value in fields}
 
 
 def sentence(error: Exception) -> str:

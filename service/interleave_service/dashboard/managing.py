@@ -2,10 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
+from msgspec import Struct
 from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,7 +18,7 @@ from interleave.experiment import changes
 from interleave.experiment.definition import Experiment
 from interleave_service.dashboard import change_forms, create_form
 from interleave_service.dashboard.forms import Form, FormError, read_form, sentence
-from interleave_service.dashboard.responses import PageResponse, PageRoute, see
+from interleave_service.dashboard.responses import Current, PageResponse, PageRoute, current, see
 from interleave_service.store import StoreError, excluding, experiments
 from interleave_service.store.exceptions import LayerFull, NameTaken, NotFound
 from interleave_service.store.experiments import UploadKind
@@ -47,25 +50,20 @@ def _faults(error: Exception) -> dict[str, str]:
     return {"": sentence(error)}
 
 
-async def _current(service: Service, name: str) -> Experiment:
-    await service.refresh_quickly()
-    return service.listing.find(name)
-
-
 @router.post("/")
 async def create(request: Request, service: RunningService) -> Response:
     return await _create(request, service, None)
 
 
 @router.get("/experiments/{name}/copy")
-async def copy_page(name: str, request: Request, service: RunningService) -> Response:
-    source = await _current(service, name)
-    return form_page(request, "new.html", create_form.form_of(source) | {"name": f"{name}-copy"}, experiment=source)
+async def copy_page(source: Current, request: Request) -> Response:
+    form = create_form.form_of(source) | {"name": f"{source.name}-copy"}
+    return form_page(request, "new.html", form, experiment=source)
 
 
 @router.post("/experiments/{name}/copy")
-async def copy(name: str, request: Request, service: RunningService) -> Response:
-    return await _create(request, service, await _current(service, name))
+async def copy(source: Current, request: Request, service: RunningService) -> Response:
+    return await _create(request, service, source)
 
 
 async def _create(request: Request, service: Service, source: Experiment | None) -> Response:
@@ -84,68 +82,63 @@ async def _create(request: Request, service: Service, source: Experiment | None)
 
 
 @router.get("/experiments/{name}/edit")
-async def edit_page(name: str, request: Request, service: RunningService) -> Response:
-    experiment = await _current(service, name)
+async def edit_page(experiment: Current, request: Request) -> Response:
     return form_page(request, "edit.html", change_forms.edit_form(experiment), experiment=experiment)
 
 
 @router.post("/experiments/{name}/edit")
-async def edit(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request), await _current(service, name)
-    try:
-        await service.edit(experiments.change, name, await asyncio.to_thread(change_forms.edit_of, form, experiment))
-    except (InputError, StoreError) as error:
-        return form_page(request, "edit.html", form, error, experiment=experiment)
-    return see(request, f"/experiments/{name}")
+async def edit(experiment: Current, request: Request, service: RunningService) -> Response:
+    read = partial(change_forms.edit_of, experiment=experiment)
+    return await _change(request, service, experiment, read, "edit.html")
 
 
 @router.post("/experiments/{name}")
-async def change(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request), await _current(service, name)
-    try:
-        await service.edit(experiments.change, name, change_forms.change_of(form), "", form.get("seen"))
-    except (InputError, StoreError) as error:
-        if "state" in form:
-            raise  # a button has no field to mark
-        return form_page(request, "traffic.html", form, error, experiment=experiment)
-    return see(request, f"/experiments/{name}")
+async def change(experiment: Current, request: Request, service: RunningService) -> Response:
+    return await _change(request, service, experiment, change_forms.change_of, "traffic.html")
 
 
 @router.get("/experiments/{name}/rollout")
-async def rollout_page(name: str, request: Request, service: RunningService, ranker: str | None = None) -> Response:
-    experiment = await _current(service, name)
+async def rollout_page(experiment: Current, request: Request, ranker: str | None = None) -> Response:
     return form_page(request, "rollout.html", change_forms.rollout_form(experiment, ranker), experiment=experiment)
 
 
 @router.post("/experiments/{name}/rollout")
-async def roll_out(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request, verbatim=["ranker"]), await _current(service, name)
+async def roll_out(experiment: Current, request: Request, service: RunningService) -> Response:
+    return await _change(request, service, experiment, change_forms.rollout_of, "rollout.html")
+
+
+async def _change(
+    request: Request, service: Service, experiment: Experiment, read: Callable[[Form], Struct], template: str
+) -> Response:
+    """Applies the patch that `read` makes of the form. A refused form comes back on the `template`."""
+    form = await read_form(request)
     try:
-        await service.edit(experiments.change, name, change_forms.rollout_of(form), "", form.get("seen"))
+        patch = await asyncio.to_thread(read, form)
+        await service.edit(experiments.change, experiment.name, patch, "", form.get("seen"))
     except (InputError, StoreError) as error:
-        if "undo" in form:
-            raise
-        return form_page(request, "rollout.html", form, error, experiment=experiment)
-    return see(request, f"/experiments/{name}")
+        if "state" in form or "undo" in form:
+            raise  # a button has no field to mark
+        return form_page(request, template, form, error, experiment=experiment)
+    return see(request, f"/experiments/{experiment.name}")
 
 
 @router.get("/experiments/{name}/exclusions")
-async def exclusion_page(name: str, request: Request, service: RunningService) -> Response:
-    return form_page(request, "exclusion.html", dict(request.query_params), experiment=await service.experiment(name))
+async def exclusion_page(experiment: Current, request: Request) -> Response:
+    return form_page(request, "exclusion.html", dict(request.query_params), experiment=experiment)
 
 
 @router.post("/experiments/{name}/exclusions")
-async def exclude(name: str, request: Request, service: RunningService) -> Response:
-    form, experiment = await read_form(request, verbatim=["unit"]), await service.experiment(name)
+async def exclude(experiment: Current, request: Request, service: RunningService) -> Response:
+    form = await read_form(request)
     if "undo" in form:
         with suppress(NotFound):  # undone already
-            await service.edit(excluding.undo, name, form["undo"])
+            await service.edit(excluding.undo, experiment.name, form["undo"])
     else:
         try:
-            await service.edit(excluding.record, name, change_forms.exclusion_of(form), form.get("id"))
+            await service.edit(excluding.record, experiment.name, change_forms.exclusion_of(form), form.get("id"))
         except (InputError, StoreError) as error:
             return form_page(request, "exclusion.html", form, error, experiment=experiment)
-    return see(request, f"/experiments/{name}")
+    return see(request, f"/experiments/{experiment.name}")
 
 
 @router.post("/experiments/{name}/uploads/{kind}")
@@ -156,15 +149,15 @@ async def remove_upload(name: str, kind: UploadKind, request: Request, service: 
 
 
 @router.get("/experiments/{name}/delete")
-async def delete_page(name: str, request: Request, service: RunningService) -> Response:
-    return form_page(request, "delete.html", {}, experiment=await _current(service, name))
+async def delete_page(experiment: Current, request: Request) -> Response:
+    return form_page(request, "delete.html", {}, experiment=experiment)
 
 
 @router.post("/experiments/{name}/delete")
 async def delete(name: str, request: Request, service: RunningService) -> Response:
     form = await read_form(request)
     with suppress(NotFound):  # deleted already
-        experiment = await _current(service, name)
+        experiment = await current(name, service)
         try:
             change_forms.confirm_deletion(form, experiment)
         except InputError as error:

@@ -1,21 +1,24 @@
-"""Pages as HTTP responses."""
+"""Pages as HTTP responses, and what their routes share."""
 
 import asyncio
 import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+from fastapi import Depends
 from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from interleave.experiment.definition import Experiment
 from interleave.render.links import url
 from interleave_service.dashboard.rendering import render
 from interleave_service.store.keys import Role
 from interleave_service.store.sessions import COOKIE
+from interleave_service.web.state import RunningService
 from interleave_service.web.statuses import REFUSALS, refuse
 
 HEADERS = {
@@ -26,6 +29,15 @@ HEADERS = {
     "cache-control": "no-store",
 }
 _DOWNLOAD = re.compile(r"/experiments/[^/]+/(export|click-judgments|report\.html|tables/.*)$")
+
+
+async def current(name: str, service: RunningService) -> Experiment:
+    """As the store has it now, since another worker may have answered the form before."""
+    await service.refresh_quickly()
+    return service.listing.find(name)
+
+
+Current = Annotated[Experiment, Depends(current)]
 
 
 class PageResponse(Response):
