@@ -14,7 +14,8 @@ import pytest
 from interleave_service.launch import ServiceProcess
 from interleave_service.store import open_store
 from interleave_service.store.keys import Role, create_key
-from tests.client.stub import eventually
+from tests.servers import wait_until
+from tests.web.test_root_path import Nginx
 
 PAGE = """<!doctype html><meta charset="utf-8">
 <script>{prelude}</script>
@@ -57,14 +58,17 @@ class StrictSite(SimpleHTTPRequestHandler):
 
 
 class Shop:
-    """A site with PAGE, and a service that takes its clicks."""
+    """A site with PAGE, and a service that takes its clicks.
+
+    `service` is the proxy through which browsers reach it. To them its death is the service's, and it restarts at once.
+    """
 
     def __init__(self, folder, origin, service, key, http):
         self.folder, self.origin, self.service, self.key, self.http = folder, origin, service, key, http
-        self.earlier = 0
+        self.url, self.earlier = f"http://127.0.0.1:{service.port}", 0
 
     def write(self, prelude=""):
-        page = PAGE.format(service=self.service.url, key=self.key, prelude=prelude)
+        page = PAGE.format(service=self.url, key=self.key, prelude=prelude)
         (self.folder / "index.html").write_text(page, encoding="utf-8")
 
     def events(self):
@@ -83,11 +87,12 @@ def shared_shop(tmp_path_factory):
         admin, key = (create_key(store, role)[1] for role in (Role.ADMIN, Role.BROWSER))
     with (
         ServiceProcess(location, "--cors-origin", origin) as service,
+        Nginx(tmp_path_factory.mktemp("nginx"), service.url, root="") as proxy,
         httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {admin}"}, timeout=60) as http,
     ):
         http.post("/v1/experiments", json={"name": "search", "rankers": ["old", "new"]}).raise_for_status()
         (folder / "other.html").write_text('<p id="other">Another page')
-        yield Shop(folder, origin, service, key, http)
+        yield Shop(folder, origin, proxy, key, http)
     site.shutdown()
     site.server_close()
 
@@ -128,7 +133,7 @@ def test_clicks_arrive_with_the_positions_that_the_user_saw(visitor, shop):
     def clicks():
         return sorted({(e["impression"], e["item"], e["position"]) for e in shop.events()})
 
-    eventually(lambda: len(clicks()) >= 6, 30)
+    wait_until(lambda: len(clicks()) >= 6)
     assert clicks() == [
         ("by-hand", "42", 7),
         ("first", "a", 11),
@@ -154,7 +159,7 @@ def test_a_click_while_the_service_is_down_is_delivered_by_a_later_page_once_and
     page.evaluate("sessionStorage.ahead = 5 * 3600_000")
     shop.service.start()
     page.goto(shop.origin)
-    eventually(lambda: kept(page) == 0)
+    wait_until(lambda: kept(page) == 0)
     events = shop.events()
     assert sorted(event["item"] for event in events) == ["a", "e"]
     assert [seconds(event["time"]) for event in events] == [pytest.approx(time.time() - 5 * 3600, abs=60)] * 2
@@ -163,7 +168,7 @@ def test_a_click_while_the_service_is_down_is_delivered_by_a_later_page_once_and
 def test_the_sites_own_copy_keeps_the_click_of_a_new_visitor_while_the_service_is_down(visitor, shop):
     page = visitor
     (shop.folder / "copy.js").write_bytes(shop.http.get("/interleave.js").content)
-    index, url = shop.folder / "index.html", shop.service.url
+    index, url = shop.folder / "index.html", shop.url
     index.write_bytes(
         index.read_bytes().replace(f"{url}/interleave.js".encode(), f'/copy.js" data-service="{url}'.encode())
     )
@@ -173,7 +178,7 @@ def test_the_sites_own_copy_keeps_the_click_of_a_new_visitor_while_the_service_i
     page.click("#moved")
     shop.service.start()
     page.reload()
-    eventually(lambda: [(event["item"], event["position"]) for event in shop.events()] == [("e", 14)], 30)
+    wait_until(lambda: [(event["item"], event["position"]) for event in shop.events()] == [("e", 14)])
 
 
 def seconds(moment):
@@ -201,9 +206,9 @@ def test_an_open_page_tries_again_through_faults_and_gives_up_on_a_refusal(visit
 
     page.goto(shop.origin)
     page.click("#moved")
-    eventually(lambda: answers() == 5, 30)
+    wait_until(lambda: answers() == 5)
     page.evaluate("interleave.click('deleted', 'first', 'a', 1)")
-    eventually(lambda: answers() == 6, 30)
+    wait_until(lambda: answers() == 6)
     assert [answers() for _ in range(10)] == [6] * 10
     assert (page.evaluate("asked"), [event["item"] for event in shop.events()]) == (6, ["e"])
 
@@ -221,5 +226,5 @@ def test_only_the_newest_100_clicks_of_the_last_day_are_kept(visitor, shop):
         )
         assert kept(page) == expected + 1
     shop.service.start()
-    eventually(lambda: page.evaluate("later(5000)") or kept(page) == 1, 30)
+    wait_until(lambda: page.evaluate("later(5000)") or kept(page) == 1)
     assert sorted(int(event["impression"][1:]) for event in shop.events()) == list(range(30, 121))

@@ -129,7 +129,7 @@ def test_back_keeps_every_field(any_page, url, request):
     page.click("button.primary")
     page.wait_for_selector("#about-owner .fault")
     assert fetch(url, name).owner == "Bo"
-    page.click("button.primary")
+    page.press("[name=owner]", "Enter")  # a click this soon, at the same place, would be the second of a double click
     page.wait_for_selector("#definition")
     assert (fetch(url, name).owner, fetch(url, name).description) == ("Ann", "theirs")
 

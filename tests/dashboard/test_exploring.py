@@ -150,12 +150,12 @@ def test_a_wrong_address_says_why(url, address, status, cause):
     assert response.status_code == status and cause in response.text
 
 
-def test_the_list_is_paged_and_takes_the_winners_side(calm_page, service):
-    page, kept = calm_page, create(service.url, "kept", offline=[], tags=["shop"])
-    send(service.url, kept, shop(kept, 500, lambda ranker, *_: 6 if ranker == "old" else 0))
+def test_the_list_is_paged_and_takes_the_winners_side(calm_page, url):
+    page, kept = calm_page, create(url, "kept", offline=[], tags=["paged"])
+    send(url, kept, shop(kept, 500, lambda ranker, *_: 6 if ranker == "old" else 0))
     for n in range(21):
-        create(service.url, f"later-{n}", offline=[], tags=["shop"] * (n > 0))
-    page.goto(f"{service.url}/?tag=shop")
+        create(url, f"later-{n}", offline=[], tags=["paged"] * (n > 0))
+    page.goto(f"{url}/?tag=paged")
     expect(page.locator(".experiments > li")).to_have_count(20)
     link(page, ".pager", "Next").click()
     expect(page.locator(".experiments h2")).to_have_text(["kept"])

@@ -6,15 +6,15 @@ import httpx
 import pytest
 
 from interleave_service.launch import free_port
-from tests.client.stub import eventually
 from tests.examples.test_shop import answers, running
+from tests.servers import wait_until
 
 
 @pytest.fixture(scope="module")
 def site():
     with running("examples.home", "--port", str(free_port())) as process:
         home, service = (process.stdout.readline().split()[1] for _ in range(2))
-        eventually(lambda: answers(f"{home}videos/1"), 60)
+        wait_until(lambda: answers(f"{home}videos/1"), 60)
         yield home, service
         process.terminate()
         process.wait(30)
@@ -53,14 +53,14 @@ def visit(page, site):
 def test_only_shelves_that_came_into_view_are_logged_and_back_logs_none_again(page, visit):
     page.goto(visit.home)
     page.wait_for_selector("ul.feed", state="attached")  # prefetched
-    eventually(lambda: visit.titles() == ["Recent", "Top picks"], 30)
+    wait_until(lambda: visit.titles() == ["Recent", "Top picks"])
     assert (len(visit.sightings), visit.titles("feed")) == (2, [])
 
     for number in range(3):
         page.locator("ul.feed").nth(number).locator("li").nth(5).scroll_into_view_if_needed()
-        page.wait_for_timeout(100)
+        wait_until(lambda seen=number: len(visit.titles("feed")) > seen)
     page.locator("ul.carousels").nth(2).scroll_into_view_if_needed()
-    eventually(lambda: len(visit.titles()) == 3 and len(visit.titles("feed")) == len(visit.sightings) - 3 >= 3, 30)
+    wait_until(lambda: len(visit.titles()) == 3 and len(visit.titles("feed")) == len(visit.sightings) - 3 >= 3)
     before, feed = visit.items(), visit.titles("feed")
     assert len(set(before)) == len(before) >= 72
 
@@ -70,7 +70,7 @@ def test_only_shelves_that_came_into_view_are_logged_and_back_logs_none_again(pa
     page.wait_for_selector("ul.feed")
     assert visit.items() == before
     page.locator("ul.carousels button").first.click()
-    eventually(lambda: "hide" in [row["event"] for row in visit.logged("carousels", "attributed_events")], 30)
+    wait_until(lambda: "hide" in [row["event"] for row in visit.logged("carousels", "attributed_events")])
     assert (len(visit.titles()), visit.titles("feed")) == (3, feed)
     events = visit.logged("carousels", "attributed_events")
     assert {(row["event"], row["position"]) for row in events} == {("click", 12), ("watch", 12), ("hide", 1)}
@@ -87,7 +87,7 @@ def test_watch_time_reaches_the_one_experiment_whose_item_was_opened(page, visit
     def seconds(experiment):
         return sorted(row["value"] for row in visit.logged(experiment, "attributed_events") if row["event"] == "watch")
 
-    eventually(lambda: max(seconds("feed"), default=0) >= 12, 30)
+    wait_until(lambda: max(seconds("feed"), default=0) >= 12)
     assert (seconds("feed")[:2], seconds("carousels")) == ([5, 10], [])
 
 
@@ -96,12 +96,10 @@ def test_a_sighting_waits_for_its_tab_to_show_and_for_the_site_to_answer(page, v
     refusals = iter([True, True])
     page.route("**/seen", lambda route: route.fulfill(status=503) if next(refusals, False) else route.continue_())
     page.goto(visit.home)
-    page.wait_for_selector("ul.feed", state="attached")
-    page.wait_for_function("window.interleave")
-    page.wait_for_timeout(200)
+    page.wait_for_selector("ul.feed", state="attached")  # so the browser has told the page what is in view
     assert visit.sightings == []
     page.evaluate("away = false; document.dispatchEvent(new Event('visibilitychange'))")
-    eventually(lambda: visit.titles() == ["Recent", "Top picks"], 30)
+    wait_until(lambda: visit.titles() == ["Recent", "Top picks"])
     assert len(visit.sightings) == 4
 
 
@@ -131,16 +129,16 @@ def test_a_hide_made_offline_arrives_with_its_position(page, visit):
     page.goto(visit.home.replace("127.0.0.1", "localhost"))
     impression = page.get_attribute("ul", "data-interleave-impression")
     page.context.set_offline(True)
-    page.locator("button").nth(1).click()
-    page.locator("button").nth(2).click()
-    page.wait_for_timeout(100)
+    for number in (1, 2):
+        with page.expect_event("requestfailed", lambda request, at=number + 1: request.url.endswith(f"position={at}")):
+            page.locator("button").nth(number).click()
     page.context.set_offline(False)
 
     def hides():
         rows = visit.rows("carousels", "events")
         return {(row["type"], row["position"]) for row in rows if row["impression"] == impression}
 
-    eventually(lambda: hides() == {("hide", 2), ("hide", 3)}, 30)
+    wait_until(lambda: hides() == {("hide", 2), ("hide", 3)})
 
 
 def test_it_works_without_cookies(page, visit):
@@ -160,5 +158,5 @@ def test_it_works_without_cookies(page, visit):
         page.wait_for_timeout(50)  # Playwright handles routes only while it is called
         return [row["impression"] for row in visit.rows("feed", "attributed_events")]
 
-    eventually(lambda: impression in clicked(), 30)
+    wait_until(lambda: impression in clicked())
     assert page.context.cookies() == []

@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +12,9 @@ import httpx
 import pytest
 
 from interleave_service.launch import ServiceProcess, free_port
-from tests.client.stub import eventually
+from interleave_service.store import open_store
+from interleave_service.store.keys import Role, create_key
+from tests.servers import wait_until
 
 ROOT = Path(__file__).parents[2]
 
@@ -39,7 +41,7 @@ def test_one_command_starts_a_shop_whose_clicks_and_orders_reach_the_report(page
     with running("examples.shop", "--port", str(port)) as process:
         shop, dashboard = (process.stdout.readline().split()[1] for _ in range(2))
         report = dashboard.replace("/experiments/", "/v1/experiments/") + "/report"
-        eventually(lambda: answers(f"http://127.0.0.1:{port}/api/search?user=u&q=hat"), 60)
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}/api/search?user=u&q=hat"), 60)
         page.goto(shop)
         first = page.locator("ol a").evaluate_all("links => links.map(link => link.href)")
         page.click("text=Next page")
@@ -49,7 +51,7 @@ def test_one_command_starts_a_shop_whose_clicks_and_orders_reach_the_report(page
         page.locator("ol a").nth(2).click()
         page.click("text=Buy for")
         page.wait_for_selector("text=Thank you")
-        eventually(lambda: httpx.get(report, timeout=30).json()["counts"]["events"] == 2, 30)
+        wait_until(lambda: httpx.get(report, timeout=30).json()["counts"]["events"] == 2)
         result = httpx.get(report, timeout=30).json()
         assert (result["counts"]["events_without_impression"], result["counts"]["events_without_click"]) == (0, 0)
         assert [finding for finding in result["health"] if finding["voids"]] == []
@@ -57,29 +59,6 @@ def test_one_command_starts_a_shop_whose_clicks_and_orders_reach_the_report(page
         process.wait(30)
         with pytest.raises(httpx.ConnectError):
             httpx.get(report)
-
-
-def test_back_from_a_product_shows_the_same_page_and_logs_no_second_impression(page):
-    with running("examples.shop", "--port", str(free_port())) as process:
-        shop, dashboard = (process.stdout.readline().split()[1] for _ in range(2))
-        report = dashboard.replace("/experiments/", "/v1/experiments/") + "/report"
-        eventually(lambda: answers(shop.split("?")[0]), 60)
-        page.goto(shop)
-        first = page.inner_html("ol"), page.get_attribute("ol", "data-interleave-impression")
-        for at in range(3):
-            if at:
-                page.route("**/?*", lambda route: route.continue_())  # turns the browser's cache off
-            page.locator("ol a").nth(at).click()
-            page.wait_for_selector("text=Buy for")
-            page.go_back()
-            assert (page.inner_html("ol"), page.get_attribute("ol", "data-interleave-impression")) == first
-        page.locator("ol a").first.click()
-        page.click("text=Buy for")  # its record follows those of all the pages
-        page.wait_for_selector("text=Thank you")
-        eventually(lambda: httpx.get(report, timeout=30).json()["counts"]["events"] == 4, 30)
-        assert httpx.get(report, timeout=30).json()["counts"]["impressions"] == 1
-        process.terminate()
-        process.wait(30)
 
 
 class KeyedShop:
@@ -93,16 +72,19 @@ class KeyedShop:
         rows = map(json.loads, export.text.splitlines())
         return {(row["event"], row["position"]) for row in rows if row["impression"] == impression}
 
-    def search(self, page, host="127.0.0.1"):
-        page.goto(f"http://{host}:{self.port}/?q=warm+boots")
+    def report(self, **filters):
+        return self.http.get("/v1/experiments/shop/report", params=filters).json()
+
+    def search(self, page, host="127.0.0.1", query="warm+boots"):
+        page.goto(f"http://{host}:{self.port}/?q={query}")
         return page.get_attribute("ol", "data-interleave-impression")
 
 
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("shop"), free_port()
-    create_key = [sys.executable, "-m", "interleave_service", "keys", "create", "--store", str(folder / "store.db")]
-    admin, key = (subprocess.check_output([*create_key, role], text=True).strip() for role in ("admin", "server"))
+    with closing(open_store(str(folder / "store.db"))) as store:
+        admin, key = (create_key(store, role)[1] for role in (Role.ADMIN, Role.SERVER))
     with (
         ServiceProcess(str(folder / "store.db")) as service,
         httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {admin}"}, timeout=30) as http,
@@ -111,7 +93,7 @@ def keyed(tmp_path_factory):
         environment = {"INTERLEAVE_URL": service.url, "INTERLEAVE_KEY": key, "INTERLEAVE_SPOOL": str(folder)}
         with running("uvicorn", "examples.shop.app:app", f"--port={port}", "--no-access-log", **environment):
             api = f"http://127.0.0.1:{port}/api/search?user=u&q=hat"
-            eventually(lambda: answers(api) and httpx.get(api).json()["impression"], 60)
+            wait_until(lambda: answers(api) and httpx.get(api).json()["impression"], 60)
             yield KeyedShop(port, service, http)
 
 
@@ -129,7 +111,22 @@ BOUGHT_THIRD = {("click", 3), ("purchase", 3)}
 def test_it_works_with_keys_under_any_local_name(page, keyed, host):
     impression = keyed.search(page, host)
     buy_third(page)
-    eventually(lambda: keyed.events(impression) == BOUGHT_THIRD, 30)
+    wait_until(lambda: keyed.events(impression) == BOUGHT_THIRD)
+
+
+def test_back_from_a_product_shows_the_same_page_and_logs_no_second_impression(page, keyed):
+    impression = keyed.search(page, query="red+hat")
+    first = page.inner_html("ol"), impression
+    for at in range(3):
+        if at:
+            page.route("**/?*", lambda route: route.continue_())  # turns the browser's cache off
+        page.locator("ol a").nth(at).click()
+        page.wait_for_selector("text=Buy for")
+        page.go_back()
+        assert (page.inner_html("ol"), page.get_attribute("ol", "data-interleave-impression")) == first
+    buy_third(page)  # its record follows those of all the pages
+    wait_until(lambda: keyed.events(impression) == {("click", 1), ("click", 2), *BOUGHT_THIRD})
+    assert keyed.report(query="red hat")["counts"]["impressions"] == 1
 
 
 def test_a_new_visitor_who_leaves_while_the_service_is_down_loses_no_click(page, keyed):
@@ -138,7 +135,7 @@ def test_a_new_visitor_who_leaves_while_the_service_is_down_loses_no_click(page,
     buy_third(page)
     page.close()
     keyed.service.start()
-    eventually(lambda: keyed.events(impression) == BOUGHT_THIRD, 60)
+    wait_until(lambda: keyed.events(impression) == BOUGHT_THIRD, 60)
 
 
 def test_a_purchase_follows_its_click_though_the_service_hangs_between_them(page, keyed):
@@ -147,10 +144,10 @@ def test_a_purchase_follows_its_click_though_the_service_hangs_between_them(page
     try:
         buy_third(page)
         page.close()
-        time.sleep(1)
+        time.sleep(1)  # the length of the outage, in which the client tries to send
     finally:
         os.kill(keyed.service.pid, signal.SIGCONT)
-    eventually(lambda: keyed.events(impression) == BOUGHT_THIRD, 60)
+    wait_until(lambda: keyed.events(impression) == BOUGHT_THIRD, 60)
 
 
 @pytest.mark.parametrize(
@@ -170,15 +167,13 @@ def test_the_route_for_clicks_refuses_so_that_the_script_gives_up(keyed, name, b
 
 @pytest.mark.parametrize(("query", "word"), [("boot", "boots"), ("watreproof", "waterproof"), ("xyzzy", "")])
 def test_both_rankers_fill_the_page_for_an_inexact_query(page, keyed, query, word):
-    page.goto(f"http://127.0.0.1:{keyed.port}/?q={query}")
+    keyed.search(page, query=query)
     assert [word in title for title in page.locator("ol a").all_inner_texts()] == [True] * 10
 
     def supply():
-        return keyed.http.get("/v1/experiments/shop/report", params={"query": query}).json().get("supply", {}).values()
+        return keyed.report(query=query).get("supply", {}).values()
 
-    eventually(
-        lambda: [(each["impressions"], each["empty"], each["short"]) for each in supply()] == [(1, 0, 0)] * 2, 30
-    )
+    wait_until(lambda: [(each["impressions"], each["empty"], each["short"]) for each in supply()] == [(1, 0, 0)] * 2)
 
 
 def test_four_preloaded_workers_lose_nothing_while_the_service_is_killed_and_restarted(service, tmp_path):
@@ -202,17 +197,17 @@ def test_four_preloaded_workers_lose_nothing_while_the_service_is_killed_and_res
         return {json.loads(line)[field] for line in export.text.splitlines()}
 
     with running(*gunicorn, INTERLEAVE_URL=service.url, INTERLEAVE_SPOOL=str(tmp_path)) as process:
-        eventually(lambda: answers(f"http://{address}/"), 60)
+        wait_until(lambda: answers(f"http://{address}/"), 60)
         visit(40)
         service.kill()
         visit(40)
         process.send_signal(signal.SIGHUP)  # these workers exit with their records undelivered
-        eventually(lambda: any(tmp_path.glob("interleave-spool-*/*")), 30)
+        wait_until(lambda: any(tmp_path.glob("interleave-spool-*/*")))
         visit(40)
         service.start()
         visit(40)
         assert None not in shown
-        eventually(lambda: logged("events", "impression") == logged("impressions", "id") == set(shown), 60)
+        wait_until(lambda: logged("events", "impression") == logged("impressions", "id") == set(shown), 60)
     counts = httpx.get(f"{experiments}/shop/report", timeout=30).json()["counts"]
     assert [counts[name] for name in ("impressions", "events", "dropped_impressions", "dropped_events")] == [
         160,
