@@ -70,7 +70,7 @@ def test_the_dashboard(page, site):
     page.goto(site.url)
     page.get_by_label("Key").fill(site.key)
     page.keyboard.press("Enter")
-    page.get_by_label("Name").fill(name)
+    page.get_by_role("textbox", name="Name", exact=True).fill(name)
     page.locator("[name=rankers]").fill("old\nnew")
     page.get_by_role("button", name="Create experiment").click()
     assert [cookie["path"] for cookie in page.context.cookies()] == [ROOT]
