@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := base crediting metrics mixing render results stats analysis/test_verdict.py analysis/test_accounting.py
 
-.PHONY: demo opensearch test lint docs wheel-check node-packages
+.PHONY: demo opensearch test quick lint docs wheel-check node-packages
 
 demo: .venv/installed
 	$(BIN)/interleave demo
@@ -11,8 +12,14 @@ opensearch: .venv/installed
 	$(BIN)/pip install --quiet opensearch-py
 	$(BIN)/python -m examples.opensearch $(if $(MOVIELENS),--movielens "$(MOVIELENS)") $(if $(PORT),--port $(PORT))
 
+# Tests start many processes, and each would compile the source again where Python may not cache it.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q interleave service
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+# The library's own tests. They need no service, browser or other program.
+quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile $(addprefix tests/,$(QUICK))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
