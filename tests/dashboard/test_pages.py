@@ -7,10 +7,13 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from interleave.records.record_types import Impression
+from interleave.analysis import analyze
+from interleave.records.record_types import FORMAT, Event, Impression
+from interleave_service.dashboard.standalone import standalone_page
 from tests.dashboard.scenes import MARKUP, create, fetch, graded, moved, report_of, send, winning
 from tests.dashboard.steps import fits_a_phone, upload
 from tests.traffic import event, impression, traffic
+from tests.traffic import experiment as unstored
 
 JUDGMENTS = "".join(f"q{n} 0 f 2\n" for n in range(7)).encode()
 
@@ -190,3 +193,77 @@ def test_pages_carry_a_content_security_policy(url):
         response = httpx.get(url + path, timeout=60)
         assert response.status_code == status
         assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+def test_from_preview_to_rollout(calm_page, url):
+    page = calm_page
+    page.goto(url)
+    page.get_by_label("Name", exact=True).fill("dash-launch")
+    page.locator("[name=rankers]").fill("old\nnew")
+    page.get_by_label("Planned end", exact=True).fill("")
+    page.get_by_label("Preview units").fill("pm=new\nqa=mixed")
+    page.get_by_role("button", name="Create paused").click()
+    expect(page.locator(".stack > section").first).to_contain_text("Pages logged: 0")
+    upload(page, "catalog", ('id,title\na,Alpine boot\nd,"' + MARKUP.replace('"', '""') + '"\n').encode())
+
+    snippet = page.locator("#start pre").inner_text()
+    assert "unit='qa'" in snippet
+    exec(snippet, {})
+    expect(page.locator("#check .badge")).to_have_text(["Fine"] * 4)
+    expect(page.locator("#previews h3")).to_have_text(["Aold", "The mixed page", "Bnew"])
+    expect(page.locator("#previews .ranking").first).to_contain_text("Alpine boot")
+    expect(page.locator("#previews .ranking").last).to_contain_text(MARKUP)
+
+    exec(snippet.replace("position=1", "position=3"), {})
+    expect(page.locator("#check .notice")).to_contain_text("at position 3")
+    assert fits_a_phone(page)
+    page.locator("#check .notice a").click()
+    expect(page.locator("#rankings")).to_contain_text("Alpine boot")
+    page.go_back()
+    page.get_by_role("link", name="Check again").click()
+    expect(page.locator("#check-clicks")).to_contain_text("0 of 0")
+
+    page.goto(f"{url}/experiments/dash-launch")
+    expect(page.locator("#summary")).to_contain_text("no impressions")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator(".title .badge")).to_have_text("Running")
+    send(url, fetch(url, "dash-launch"), winning(fetch(url, "dash-launch")))
+    page.get_by_role("button", name="Roll out new").click()
+    expect(page.locator("#rollout b")).to_have_text("Everyone gets new.")
+    expect(page.locator("#verdict .badge")).to_have_text("Winner")
+    page.get_by_role("link", name="Change the share").click()
+    page.get_by_label("Share of units").fill("25")
+    page.get_by_role("button", name="Roll out").click()
+    expect(page.locator("#rollout b")).to_contain_text("25% of units get new")
+    page.get_by_role("button", name="Take back").click()
+    expect(page.locator("#rollout b")).to_contain_text("everyone gets old")
+    assert httpx.get(f"{url}/v1/experiments/dash-launch").json()["rollout"] is None
+
+
+def test_one_file_holds_the_whole_page(calm_page, tmp_path):
+    exp = unstored(rankers=[MARKUP, "new"], arms={"mixed": 2, MARKUP: 1, "new": 1}, guardrails=[{"event": "error"}])
+    exp.simulated = True
+    records = winning(exp, 800)
+    pages = [each for each in records if isinstance(each, Impression) and each.arm == "new"]
+    errors = [Event(FORMAT, id=page.id, time=page.time + 1, type="error", unit=page.unit) for page in pages]
+    report = analyze(exp, records + errors, judgments={"q1": {"f": 1}}, by="device")
+    file = tmp_path / "report.html"
+    file.write_text(standalone_page(report), encoding="utf-8")
+
+    page, requests = calm_page, []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(file.as_uri())
+    expect(page.locator("#summary")).to_have_text(report.summary)
+    expect(page.locator(".title")).to_contain_text("Simulated")
+    expect(page.locator("#health")).to_contain_text(f"error is higher in the arm new than in {MARKUP}")
+    expect(page.locator("#arms table:not(#conversion) tbody tr")).to_have_count(4)
+    expect(page.locator("#conversion tbody tr")).to_have_count(4 * 3)  # all units, and each device
+    expect(page.locator("#segments tbody tr")).to_have_count(2)
+    expect(page.locator("#agreement")).to_have_text(report.offline.agreement)
+    expect(page.locator("script, form, img, #injected, a:not([href^='#'])")).to_have_count(0)
+    assert requests == [file.as_uri()]
+
+    line = page.locator("svg.wide .estimate")
+    expect(line).to_have_css("stroke", "rgb(36, 87, 201)")
+    page.emulate_media(color_scheme="dark")
+    expect(line).to_have_css("stroke", "rgb(141, 176, 255)")
