@@ -97,6 +97,10 @@ def browser():
 
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        # Every window would load two pages for its address bar. This list replaces Playwright's own.
+        features = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PaintHolding", "HttpsUpgrades"]
+        features += ["OptimizationHints", "NetworkTimeServiceQuerying", "MediaRouter"]
+        quiet.append(f"--disable-features={','.join(features)}")
         chromium = playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
         yield chromium
         chromium.close()

@@ -7,7 +7,7 @@ values, and so all of users' text, are bound as `$parameters`.
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import mkdtemp
@@ -119,7 +119,9 @@ def database(rows: int = FEW_ROWS) -> Iterator[Database]:
     threads = min(os.cpu_count() or 1, 1 + rows // ROWS_FOR_A_THREAD)
     own: dict[str, Any] = _SETTINGS | {"threads": threads, "memory_limit": MEMORY, "temp_directory": folder}
     try:
-        with _shared_instance(owner).cursor() if rows < FEW_ROWS else duckdb.connect(config=own) as connection:
+        opened = nullcontext(_shared_instance(owner)) if rows < FEW_ROWS else duckdb.connect(config=own)
+        # Always a cursor: in Jupyter without ipywidgets, a connection itself refuses the setting below.
+        with opened as instance, instance.cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
             yield Database(connection, Path(folder))
     except duckdb.IOException as error:  # the disk is full, or a file was deleted while it was read
