@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 from msgspec.structs import asdict, force_setattr
 
+from interleave.base import limits
 from interleave.base.errors import InputError
 from interleave.base.ids import as_text
 from interleave.base.times import as_seconds
@@ -16,7 +17,11 @@ Sort = Literal["units", "label", "for_a", "for_b"]
 IN_ORDER = ("hour", "day", "week", "exposure")
 BUILT_IN = (*IN_ORDER, "query")  # the keys of `by`, beside those of the context
 MOST_KEYS = 5
-_BOUNDS = {"offset": (0, 100_000), "limit": (1, 10_000), "newest": (0, 1_000)}
+_BOUNDS = {
+    "offset": (0, limits.SEGMENT_OFFSET),
+    "limit": (1, limits.LISTED_SEGMENTS),
+    "newest": (0, limits.LISTED_IMPRESSIONS),
+}
 
 
 class Question(Struct, frozen=True, kw_only=True):

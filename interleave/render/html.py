@@ -5,8 +5,8 @@ from functools import cache
 
 from markupsafe import Markup
 
+from interleave.base import limits
 from interleave.render import lift_view, question_text
-from interleave.render import links as limits
 from interleave.render.links import Links
 from interleave.render.templating import environment, report_css
 from interleave.results.report import Pair, Report

@@ -13,9 +13,6 @@ from interleave.wording.figures import exact_moment
 
 ROWS = 25  # on one page of segments
 IMPRESSION_ROWS = 10
-MOST_SEGMENTS = 10_000  # that one report gives
-MOST_OFFSET = 100_000
-MOST_IMPRESSIONS = 1_000  # that one report lists
 # The tables that can be saved.
 TABLES_OF_THE_PAIR = ("metrics", "history", "days", "segments", "queries", "exposures", "weeks")
 TABLES_OF_SHARES = (*TABLES_OF_THE_PAIR, "leaderboard", "pairs")

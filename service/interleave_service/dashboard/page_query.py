@@ -5,7 +5,8 @@ from pydantic import Field
 from starlette.requests import Request
 
 from interleave.analysis import Question
-from interleave.render.links import IMPRESSION_ROWS, MOST_IMPRESSIONS, MOST_SEGMENTS, ROWS, Links
+from interleave.base.limits import LISTED_IMPRESSIONS, LISTED_SEGMENTS
+from interleave.render.links import IMPRESSION_ROWS, ROWS, Links
 from interleave.results.side import View
 from interleave_service.dashboard.responses import root_of
 from interleave_service.web.access import is_admin
@@ -20,7 +21,7 @@ class PageQuery(ReportQuery, extra="ignore"):
     shares are shown.
     """
 
-    older: int | None = Field(None, ge=0, lt=MOST_IMPRESSIONS)
+    older: int | None = Field(None, ge=0, lt=LISTED_IMPRESSIONS)
     side: QueryLabel | None = None
 
     def view(self) -> View:
@@ -36,14 +37,14 @@ class PageQuery(ReportQuery, extra="ignore"):
         if self.older is not None and not is_admin(request):
             raise Forbidden("listing impressions needs the rights of an admin key")
         if self.older is not None or (question.filters and is_admin(request) and not question.newest):
-            question = replace(question, newest=min(MOST_IMPRESSIONS, (self.older or 0) + IMPRESSION_ROWS))
+            question = replace(question, newest=min(LISTED_IMPRESSIONS, (self.older or 0) + IMPRESSION_ROWS))
         return replace(question, limit=question.limit or ROWS) if question.by else question
 
     def for_table(self, request: Request, table: str) -> Question:
         """With as many of the table's rows as one report gives."""
-        changes: dict[str, int] = {"newest": MOST_IMPRESSIONS if table == "newest" else 0}
+        changes: dict[str, int] = {"newest": LISTED_IMPRESSIONS if table == "newest" else 0}
         if self.by:
-            changes |= {"offset": self.offset - self.offset % MOST_SEGMENTS, "limit": MOST_SEGMENTS}
+            changes |= {"offset": self.offset - self.offset % LISTED_SEGMENTS, "limit": LISTED_SEGMENTS}
         return self.model_copy(update=changes).question(request)
 
 
