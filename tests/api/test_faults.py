@@ -71,7 +71,9 @@ def test_the_report_is_the_same_after_a_kill_and_a_second_sending(kind, tmp_path
         service.start()
         assert trial.report() == before
         trial.send(records[::-1])
-        assert (trial.report(), before["winner"]) == (before, "new")
+        after = trial.report()
+        assert after.pop("accounting") != before.pop("accounting")  # it counts the repeats
+        assert (after, before["winner"]) == (before, "new")
 
 
 def test_several_workers_and_hosts_share_one_log_on_a_cluster(tmp_path):
@@ -87,9 +89,8 @@ def test_several_workers_and_hosts_share_one_log_on_a_cluster(tmp_path):
             mixing = Trial(first)
             pages = [mixing.mix(f"u{n}") for n in range(100)]
             for page in pages:
-                assert second.post(
-                    f"{mixing.path}/events", json={"events": [{"impression": page["impression"], "item": "f"}]}
-                ).is_success
+                click = {"impression": page["impression"], "item": "f", "position": page["items"].index("f") + 1}
+                assert second.post(f"{mixing.path}/events", json={"events": [click]}).is_success
             assert second.get(f"{mixing.path}/report").json() == mixing.report()
             assert (mixing.report()["winner"], mixing.report()["counts"]["events"]) == ("new", 100)
             assert 'reason="mixed"} 100.0' in first.get("/metrics").text
