@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from interleave.crediting import Rule
-from interleave.crediting.arrays import finish
+from interleave.crediting.summed_rules import finish
 from interleave.simulation.pages import Pages
 from interleave.simulation.scanning import ClickModel, Clicks, Floats, Scan, stack
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from interleave.base.errors import InputError
 from interleave.crediting import RULES, Duel, Rule, Slot
-from interleave.crediting.arrays import finish, summed_rule
+from interleave.crediting.summed_rules import finish, summed_rule
 from interleave.mixing import METHODS, outcomes
 from interleave.simulation.queries import Query
 from interleave.simulation.scanning import ClickModel, Clicks, Floats, Scan, Shown

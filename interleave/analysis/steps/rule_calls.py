@@ -10,8 +10,8 @@ from interleave.analysis.database import Database
 from interleave.analysis.steps.setup import meetings
 from interleave.base.collector import collector_paused
 from interleave.crediting import Duel, Rule, Slot
-from interleave.crediting.arrays import summed_rule
 from interleave.crediting.duel import Circumstances
+from interleave.crediting.summed_rules import summed_rule
 from interleave.experiment.definition import Experiment
 from interleave.records.arrow_tables import to_records
 from interleave.records.record_types import Impression

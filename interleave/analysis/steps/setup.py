@@ -10,7 +10,7 @@ from interleave.analysis.steps.readings import needs_engagement, readings_of, ru
 from interleave.analysis.verdict.doubts import MANY_PAGES
 from interleave.base.ids import PLACEHOLDERS
 from interleave.crediting import Rule
-from interleave.crediting.arrays import summed_rule
+from interleave.crediting.summed_rules import summed_rule
 from interleave.experiment.definition import Experiment, Metric
 from interleave.mixing import METHODS
 from interleave.stats import MOST_IMPRESSIONS
