@@ -1,6 +1,7 @@
 PYTHON ?= python3
+WORKERS ?= 3
 BIN := .venv/bin
-QUICK := base crediting metrics mixing render results stats analysis/test_verdict.py analysis/test_accounting.py
+QUICK := base crediting metrics mixing/test_mix.py mixing/test_vectors.py render results stats analysis/test_verdict.py analysis/test_accounting.py
 
 .PHONY: demo opensearch test quick lint docs wheel-check node-packages
 
@@ -12,14 +13,15 @@ opensearch: .venv/installed
 	$(BIN)/pip install --quiet opensearch-py
 	$(BIN)/python -m examples.opensearch $(if $(MOVIELENS),--movielens "$(MOVIELENS)") $(if $(PORT),--port $(PORT))
 
-# Tests start many processes, and each would compile the source again where Python may not cache it.
+# Tests start many processes, and each would compile the source again where Python may not cache it. They also wait for
+# servers and clocks, so three workers keep two cores busy.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q interleave service
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 # The library's own tests. They need no service, browser or other program.
 quick: .venv/installed-dev
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile $(addprefix tests/,$(QUICK))
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(addprefix tests/,$(QUICK))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

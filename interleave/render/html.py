@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from interleave.base import limits
 from interleave.render import lift_view, question_text
-from interleave.render.links import IMPRESSION_ROWS, ROWS, Links
+from interleave.render.links import IMPRESSION_ROWS, ROWS, Links, in_address
 from interleave.render.templating import environment, report_css
 from interleave.results.report import Pair, Report
 from interleave.results.side import USUAL, View, from_one_side, turned
@@ -33,6 +33,7 @@ def results_html(report: Report, links: Links | None = None, rules: Sequence[str
             meetings=_meetings(report),
             links=links and links.about(shown.between, many=len(report.rankers) > 2),
             limits=limits,
+            in_address=in_address,
             impression_rows=IMPRESSION_ROWS,
             segment_rows=ROWS,
             rules=rules,

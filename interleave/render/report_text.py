@@ -55,7 +55,8 @@ def _sections(report: Report) -> Iterator[str]:
 
 def _traffic(report: Report) -> str:
     impressions, units, events, contested, *period = sentences.traffic(report).values()
-    totals = " in ".join([f"{impressions} impressions, {units} units and {events} events", *period])
+    counts = zip((impressions, units, events), ("impression", "unit", "event"))
+    totals = " in ".join(["{}, {} and {}".format(*(f"{n} {noun}{'s' * (n != '1')}" for n, noun in counts)), *period])
     return f"Traffic: {totals}; {contested} of pages contested."
 
 

@@ -13,11 +13,13 @@ def status(report: Report) -> str:
         return ""
     if not end.over:
         when = f", at {moment(end.ends)}" if end.ends else ""
-        return f"Planned end: {progress(end)}. After the end{when}, everyone gets {control}."
+        return f"Planned end: {progress(end)}. After the end{when}, everyone gets {control} until a rollout."
     look = "This is the final look, which later traffic does not move."
     if report.look != "final":
         look = _why_not_final(end)
-    return f"Planned end: reached at {moment(end.ends or 0)}; from then on everyone gets {control}. {look}"
+    return (
+        f"Planned end: reached at {moment(end.ends or 0)}; from then on everyone gets {control} until a rollout. {look}"
+    )
 
 
 def done(report: Report) -> float:

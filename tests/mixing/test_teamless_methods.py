@@ -73,9 +73,10 @@ def test_a_report_names_the_better_ranker_and_stays_healthy(method):
         search = Search(f"u{number}", "q", "seed", 4)
         served = serve(experiment, assign(experiment, search.unit), search, {"A": list("abcd"), "B": list("dbca")})
         item = "d" if rng.random() < 0.6 else rng.choice(served.mix.items)
+        position = served.mix.items.index(item) + 1
         records += [
             served.record(1.0),
-            Event(FORMAT, id=str(number), time=2.0, impression=served.impression, item=item),
+            Event(FORMAT, id=str(number), time=2.0, impression=served.impression, item=item, position=position),
         ]
     report = analyze(experiment, records)
     assert (report.credit, report.winner, report.health) == (method, "B", [])

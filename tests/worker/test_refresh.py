@@ -81,7 +81,7 @@ def test_harm_pauses_before_the_week_is_out_but_not_while_it_is_in_doubt(receive
 
         http.patch(doubted.path, json={"trust_positions": True}).raise_for_status()
         wait_until(lambda: any(data["winner"] == "old" for _, data in receiver.calls))
-        assert doubted.mix()["reason"] == "paused"
+        wait_until(lambda: doubted.mix()["reason"] == "paused")
 
 
 def test_a_webhook_needs_a_secret(command):

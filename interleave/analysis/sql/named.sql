@@ -2,7 +2,7 @@
 
 {% if searches %}
 -- An id that many units or pages share names no search. A reload may bring a new id for a page that is logged already.
-CREATE TEMP VIEW searches AS
+CREATE TEMP VIEW search_ids AS
 SELECT search_id, unnest(list(DISTINCT id)) AS id
 FROM impressions
 WHERE NOT list_contains($placeholders, spelling(search_id))
@@ -24,7 +24,7 @@ met AS (
     WHERE NOT by_search
     UNION ALL
     SELECT sent.*, page, unit, served
-    FROM (SELECT searches.search_id, place AS page, unit, time AS served FROM impressions JOIN searches USING (id))
+    FROM (SELECT search_ids.search_id, place AS page, unit, time AS served FROM impressions JOIN search_ids USING (id))
     RIGHT JOIN sent USING (search_id)
     WHERE by_search
     {% endif %}

@@ -106,7 +106,7 @@ async def _role(request: Request, service: Service, authorization: str, foreign:
         return Role.BROWSER
     if (token := request.cookies.get(sessions.COOKIE)) and not foreign:
         return await _role_of_digest(service, await asyncio.to_thread(sessions.key_digest_of, service.store, token))
-    raise Unauthorized("send a key as `Authorization: Bearer KEY`")
+    raise Unauthorized("send a key as `Authorization: Bearer KEY`. Commands take it as --key, and Python as `key`")
 
 
 def _shows_proxy(http_version: str, headers: dict[bytes, bytes]) -> bool:

@@ -280,6 +280,8 @@ class Checker:
         yield "positions", not experiment.trust_positions, matched
         if _conversion_types(experiment):
             attributed = f"Conversions attributed: {good['conversions']:,} of {seen['conversions']:,}"
+            if not self._has_all_clicks and good["conversions"] < seen["conversions"]:
+                attributed += f"; others may follow clicks before the newest {EVENTS:,} events"
             yield "conversions", CLICK not in deciding, attributed
         yield "refusals", True, f"Records refused: {seen['refusals']:,}"
 
