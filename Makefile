@@ -1,7 +1,7 @@
 PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
-QUICK := base crediting metrics mixing/test_mix.py mixing/test_vectors.py render results stats analysis/test_verdict.py analysis/test_accounting.py
+QUICK := base crediting metrics mixing/test_mix.py mixing/test_vectors.py render results stats analysis/test_verdict.py
 
 .PHONY: demo opensearch test quick lint docs wheel-check node-packages
 
