@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from interleave_service.launch import ServiceProcess, free_port
@@ -201,8 +202,10 @@ def test_four_preloaded_workers_lose_nothing_while_the_service_is_killed_and_res
         visit(40)
         service.kill()
         visit(40)
+        old_workers = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGHUP)  # these workers exit with their records undelivered
-        wait_until(lambda: any(tmp_path.glob("interleave-spool-*/*")))
+        wait_until(lambda: not any(each.is_running() for each in old_workers), 60)  # one that is exiting drops requests
+        assert any(tmp_path.glob("interleave-spool-*/*"))
         visit(40)
         service.start()
         visit(40)
