@@ -59,7 +59,8 @@ def test_changes_are_announced_and_harmful_challengers_paused(receiver, tmp_path
         failing.send(traffic(failing.experiment, 200, rankings=lambda rng: ["ab", rng.choice([None, "ba"])]))
         wait_until(lambda: all(map(latest, (losing, not_opted_in, failing))))
         trials = (winning, losing, not_opted_in, failing)
-        assert [trial.mix()["reason"] for trial in trials] == ["mixed", "paused", "mixed", "paused"]
+        # A pause is announced a moment before the serving process reads it.
+        wait_until(lambda: [trial.mix()["reason"] for trial in trials] == ["mixed", "paused", "mixed", "paused"])
     assert [latest(trial)["winner"] for trial in trials] == ["new", "old", "old", None]
     assert latest(losing)["note"] == "Paused automatically: users prefer old."
     assert latest(failing)["health"][0]["check"] == "ranker_failures"
